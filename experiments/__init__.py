@@ -1,0 +1,1 @@
+"""Benchmarks, baselines and the scripts that build shipped data. Not part of the package."""

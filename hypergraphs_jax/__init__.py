@@ -1,0 +1,53 @@
+"""Learning on heterogeneous graphs in JAX. Names load on first use, so importing is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0.dev0"
+
+if TYPE_CHECKING:
+    from hypergraphs_jax import padding as padding
+    from hypergraphs_jax import poincare as poincare
+    from hypergraphs_jax.attention import segment_softmax as segment_softmax
+    from hypergraphs_jax.data.dataset import Classes as Classes
+    from hypergraphs_jax.data.dataset import Dataset as Dataset
+    from hypergraphs_jax.data.load import example as example
+    from hypergraphs_jax.data.load import load as load
+    from hypergraphs_jax.errors import InputError as InputError
+    from hypergraphs_jax.graph.typed import Graph as Graph
+    from hypergraphs_jax.graph.typed import Nodes as Nodes
+    from hypergraphs_jax.graph.typed import Relation as Relation
+    from hypergraphs_jax.graph.typed import edge_matrix as edge_matrix
+    from hypergraphs_jax.models.contract import Visible as Visible
+    from hypergraphs_jax.models.msgat import MSGAT as MSGAT
+    from hypergraphs_jax.run.fitting import fit as fit
+    from hypergraphs_jax.run.fitting import with_split as with_split
+    from hypergraphs_jax.run.trained import Run as Run
+    from hypergraphs_jax.run.trained import load_run as load_run
+
+_MODULES = ("padding", "poincare")
+_EXPORTS = {
+    "attention": ("segment_softmax",),
+    "data.dataset": ("Classes", "Dataset"),
+    "data.load": ("example", "load"),
+    "errors": ("InputError",),
+    "graph.typed": ("Graph", "Nodes", "Relation", "edge_matrix"),
+    "models.contract": ("Visible",),
+    "models.msgat": ("MSGAT",),
+    "run.fitting": ("fit", "with_split"),
+    "run.trained": ("Run", "load_run"),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted([*_MODULES, *_HOMES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

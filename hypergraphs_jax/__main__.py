@@ -1,0 +1,5 @@
+"""``python -m hypergraphs_jax``."""
+
+from hypergraphs_jax.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The ``hgjax`` command: options, printing and JAX settings."""

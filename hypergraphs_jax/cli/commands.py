@@ -1,0 +1,100 @@
+"""One function per command. Each returns its result as an object and as text."""
+
+import os
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import jax
+import platformdirs
+
+from hypergraphs_jax.analysis.summary import summarise
+from hypergraphs_jax.cli.printing import scores_text, summary_text
+from hypergraphs_jax.data.load import EXAMPLE, load
+from hypergraphs_jax.data.writing import check_table_path, write_table
+from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.models import resolve_settings
+from hypergraphs_jax.run.destination import CONTENTS, check_destination
+from hypergraphs_jax.run.fitting import fit
+from hypergraphs_jax.run.trained import load_run
+from hypergraphs_jax.settings import Settings
+
+Result: TypeAlias = tuple[dict[str, Any], str]
+
+
+def _keep_compiled_code() -> None:
+    """Use a per-user cache of compiled programs, unless the user has set up their own."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = platformdirs.user_cache_path("hypergraphs-jax") / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _settings(options: Namespace) -> Settings:
+    for change in options.set:
+        if "=" not in change:
+            raise InputError(f"--set {change} gives no value. Write --set KEY=VALUE.")
+    changes = dict(change.split("=", 1) for change in options.set)
+    return resolve_settings(options.model, options.preset, changes)
+
+
+def _train(data: Path, options: Namespace) -> Result:
+    settings = _settings(options)
+    if options.out:
+        check_destination(options.out, options.overwrite)
+    _keep_compiled_code()
+    run = fit(
+        load(data),
+        model=options.model,
+        preset=options.preset,
+        seed=options.seed,
+        progress=sys.stderr.isatty(),
+        **vars(settings),
+    )
+    if options.out:
+        run.save(options.out, overwrite=options.overwrite)
+    saved = f"\n\nSaved to {options.out}" if options.out else ""
+    return run.metrics, scores_text(run.metrics) + saved
+
+
+def train(options: Namespace) -> Result:
+    """``hgjax train``."""
+    return _train(options.data, options)
+
+
+def demo(options: Namespace) -> Result:
+    """``hgjax demo``."""
+    metrics, scores = _train(EXAMPLE, options)
+    run = shlex.quote(str(options.out or "demo-run"))
+    hints = [
+        *([] if options.out else [f"hgjax demo --out {run}"]),
+        f"hgjax predict {run} --out sections.csv",
+        f"hgjax inspect {shlex.quote(str(EXAMPLE))}",
+    ]
+    return metrics, (
+        f"Predicting a Debian package's section from its name and relations.\n\n{scores}\n\n"
+        + "\n  ".join(["Try next:", *hints])
+        + f"\nFor your own tables, start from a copy of {EXAMPLE / 'graph.toml'}"
+    )
+
+
+def inspect(options: Namespace) -> Result:
+    """``hgjax inspect``."""
+    settings = _settings(options)
+    summary = summarise(load(options.data), options.model, settings)
+    return summary, summary_text(summary)
+
+
+def _export(options: Namespace) -> Result:
+    check_table_path(options.out)
+    if options.out.name in CONTENTS and (options.out.parent / "run.json").exists():
+        raise InputError(f"{options.out} is part of a run. Choose another name.")
+    _keep_compiled_code()
+    table = getattr(load_run(options.run), options.command)()
+    write_table(table, options.out)
+    return {"rows": len(table), "out": str(options.out)}, f"Wrote {len(table):,} rows to {options.out}"
+
+
+predict = embed = _export

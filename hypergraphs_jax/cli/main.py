@@ -1,0 +1,74 @@
+"""Options and exit statuses. Nothing heavy is imported until a command runs."""
+
+import argparse
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from hypergraphs_jax import __version__
+from hypergraphs_jax.errors import InputError
+
+_DATA = "a graph.toml or its folder, or an HGB or GTN folder or zip"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="hgjax", description="Learn on heterogeneous graphs.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, job: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=job, description=job)
+        added.add_argument("--json", action="store_true", help="print one JSON object")
+        return added
+
+    demo = command("demo", "train on the example graph that ships in the package")
+    inspect = command("inspect", "describe a graph and what training on it would take")
+    train = command("train", "train, score the test split once, and save a run")
+    for each in inspect, train:
+        each.add_argument("data", metavar="DATA", type=Path, help=_DATA)
+    for each in demo, train:
+        each.add_argument(
+            "--out", metavar="RUN", type=Path, required=each is train, help="the folder to save to"
+        )
+        each.add_argument("--overwrite", action="store_true", help="replace an existing run")
+        each.add_argument("--seed", metavar="N", type=int, default=0, help="changes training only")
+    for each in demo, inspect, train:
+        each.add_argument("--model", default="msgat", help="msgat (default)")
+        each.add_argument("--preset", default="default", help="default, or paper: as published")
+        each.add_argument(
+            "--set", metavar="KEY=VALUE", action="append", default=[], help="change a setting"
+        )
+    for name, what in ("predict", "prediction"), ("embed", "embedding"):
+        each = command(name, f"write each target node's {what}")
+        each.add_argument("run", metavar="RUN", type=Path, help="a saved run")
+        each.add_argument(
+            "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet file"
+        )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Returns 0, or 2 after a mistake in the input or options."""
+    options = _parser().parse_args(arguments)
+    log = logging.getLogger("hypergraphs_jax")
+    notes = logging.StreamHandler(sys.stderr)
+    notes.setFormatter(logging.Formatter("note: %(message)s"))
+    log.addHandler(notes)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        from hypergraphs_jax.cli import commands
+
+        result, text = getattr(commands, options.command)(options)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(notes)
+        log.propagate = True
+    print(json.dumps(result) if options.json else text)
+    return 0

@@ -1,0 +1,47 @@
+"""Results as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.4f}" if value < 1 else f"{value:,.1f}" if value < 1e12 else f"{value:.2e}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def table_text(records: Sequence[dict[str, Any]]) -> str:
+    """Records in aligned columns: text to the left, numbers to the right."""
+    columns = []
+    for title in records[0] if records else ():
+        cells = [title, *(_cell(record[title]) for record in records)]
+        align = str.ljust if isinstance(records[0][title], str) else str.rjust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def scores_text(metrics: dict[str, Any]) -> str:
+    """The model's scores, then each baseline's on the test split."""
+    rows = [{"": part, **metrics[part]} for part in ("validation", "test")]
+    for name, scores in metrics["baselines"].items():
+        rows.append({"": f"test, {name.replace('_', ' ')}", **scores["test"]})
+    return table_text(rows)
+
+
+def summary_text(summary: dict[str, Any]) -> str:
+    """What ``inspect`` found."""
+    parts = [table_text(summary["node_types"]), table_text(summary["relations"])]
+    if task := summary["task"]:
+        counts = ", ".join(f"{count:,} {part}" for part, count in task["split"].items())
+        kind = "several labels" if task["multilabel"] else "one label"
+        classes = [{"class": name, "nodes": count} for name, count in task["classes"].items()]
+        more = f"\n... and {len(classes) - 20:,} more" if len(classes) > 20 else ""
+        parts += [
+            f"Task: {kind} per {task['node_type']}; {counts}",
+            table_text(classes[:20]) + more,
+            table_text(summary["metapaths"]),
+            f"Training needs about {summary['memory_gb']:.1f} GB of memory.",
+        ]
+    return "\n\n".join(filter(None, parts))

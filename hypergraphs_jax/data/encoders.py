@@ -1,0 +1,82 @@
+"""Turn numeric, categorical and text columns into features.
+
+An encoder is a plain dict, so that a run can save it. Fitting never sees a label.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from hypergraphs_jax.graph.matrices import one_hot, unit_rows
+from hypergraphs_jax.graph.typed import edge_matrix
+
+_MOST_TERMS = 4096  # per column, the most frequent first
+
+
+def _vocabulary(terms: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
+    """The terms that occur twice or more, and their counts. A term seen once relates no nodes."""
+    counted = pc.value_counts(terms.drop_null())
+    table = pa.table({"term": counted.field("values"), "count": counted.field("counts")})
+    table = table.filter(pc.greater(table["count"], 1))
+    table = table.sort_by([("count", "descending"), ("term", "ascending")])[:_MOST_TERMS]
+    return table["term"].to_pylist(), table["count"].to_numpy()
+
+
+def _positions(terms: pa.ChunkedArray, vocabulary: Sequence[str]) -> np.ndarray:
+    return pc.index_in(terms, pa.array(vocabulary, pa.string())).fill_null(-1).to_numpy()
+
+
+def _words(column: pa.ChunkedArray) -> pa.Table:
+    """Each row's distinct words."""
+    text = pc.utf8_lower(pc.utf8_normalize(column, "NFKC"))
+    lists = pc.split_pattern_regex(text, r"[^\pL\pN\pM]+")
+    rows = np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
+    words = pa.table({"row": rows, "word": pc.list_flatten(lists)})
+    return words.filter(pc.not_equal(words["word"], "")).group_by(["row", "word"]).aggregate([])
+
+
+def _squashed(values: np.ndarray, encoder: dict[str, Any]) -> np.ndarray:
+    """Linear near the median and logarithmic in the tails."""
+    return np.arcsinh(np.clip((values - encoder["median"]) / encoder["spread"], -1e300, 1e300))
+
+
+def fit_encoder(kind: str, name: str, column: pa.ChunkedArray) -> dict[str, Any]:
+    """Fit the encoder of one ``numeric``, ``categorical`` or ``text`` column."""
+    encoder: dict[str, Any] = {"kind": kind, "column": name}
+    if kind == "categorical":
+        return encoder | {"terms": _vocabulary(column)[0]}
+    if kind == "text":
+        terms, counts = _vocabulary(_words(column)["word"])
+        return encoder | {"terms": terms, "weights": np.log1p(len(column) / counts)}
+    values = column.to_numpy()
+    known = np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
+    distances = np.abs(known - np.median(known))
+    spread = np.median(distances[distances > 0]) if distances.any() else 1.0
+    encoder |= {"median": float(np.median(known)), "spread": float(spread)}
+    squashed = _squashed(known, encoder)
+    scale = float(squashed.std()) or 1.0
+    return encoder | {"mean": float(squashed.mean()), "scale": scale, "gaps": len(known) < len(values)}
+
+
+def _apply(encoder: dict[str, Any], column: pa.ChunkedArray) -> sp.csr_array:
+    if encoder["kind"] == "categorical":
+        return one_hot(_positions(column, encoder["terms"]), len(encoder["terms"]))
+    if encoder["kind"] == "text":
+        words = _words(column)
+        at = _positions(words["word"], encoder["terms"])
+        rows, at = words["row"].to_numpy()[at >= 0], at[at >= 0]
+        shape = len(column), len(encoder["terms"])
+        return unit_rows(edge_matrix(rows, at, shape, encoder["weights"][at]))
+    values = column.to_numpy()
+    standard = np.nan_to_num((_squashed(values, encoder) - encoder["mean"]) / encoder["scale"])
+    return sp.csr_array(np.c_[standard, np.isnan(values)][:, : 1 + encoder["gaps"]])
+
+
+def encode(encoders: Sequence[dict[str, Any]], columns: pa.Table) -> sp.csr_array | None:
+    """The features ``[rows, F]``, from a column for each encoder, or None if there are none."""
+    blocks = [_apply(*pair) for pair in zip(encoders, columns.columns, strict=True)]
+    return sp.hstack(blocks, format="csr") if any(block.shape[1] for block in blocks) else None

@@ -1,0 +1,183 @@
+"""The format of HGB (Lv et al., 2021): tab-separated files over one numbering of all nodes."""
+
+import io
+import json
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+from importlib.resources.abc import Traversable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hypergraphs_jax.data.benchmark_files import damaged, required, without_mirrors
+from hypergraphs_jax.data.dataset import TEST, TRAIN, Classes, Dataset
+from hypergraphs_jax.data.number_lines import parse_number_lines
+from hypergraphs_jax.graph.keys import find
+from hypergraphs_jax.graph.typed import Graph, Nodes, Relation, edge_matrix
+
+log = logging.getLogger(__name__)
+
+# Features are parsed in pieces of this size, which stay in the processor's cache.
+_PIECE_BYTES = 2**19
+
+
+@dataclass
+class _Listed:
+    """The lines of node.dat for one type."""
+
+    ids: list[int] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    features: list[sp.csr_array] = field(default_factory=list)
+
+
+class _Numbering:
+    """From the files' node numbers to a type and its rows."""
+
+    def __init__(self, file: Traversable, listed: dict[int, _Listed]) -> None:
+        ids = np.concatenate([nodes.ids for nodes in listed.values()])
+        order = np.argsort(ids)
+        self._ids = ids[order]
+        self._types = np.repeat(list(listed), [len(nodes.ids) for nodes in listed.values()])[order]
+        self._rows = np.concatenate([np.arange(len(nodes.ids)) for nodes in listed.values()])[order]
+        if (np.diff(self._ids) == 0).any():
+            raise damaged(file, "a node is listed twice")
+
+    def locate(self, file: Traversable, ids: np.ndarray) -> tuple[int, np.ndarray]:
+        places = find(ids, self._ids)
+        if places.min() < 0:
+            raise damaged(file, f"it names node {ids[places.argmin()]:.0f}, which node.dat lacks")
+        if np.ptp(self._types[places]):
+            raise damaged(file, "nodes of different types stand where one type is expected")
+        return int(self._types[places[0]]), self._rows[places]
+
+
+def _info(folder: Traversable) -> dict[str, Any]:
+    """info.dat, which is optional and gives names only."""
+    file = folder / "info.dat"
+    try:
+        return json.loads(file.read_bytes()) if file.is_file() else {}
+    except ValueError as error:
+        raise damaged(file, f"it is not JSON ({error})") from error
+
+
+def _name(info: Any, default: str, *keys: str | int) -> str:
+    """A name in info.dat, whose layouts differ in whether the middle level exists."""
+    for key in keys:
+        if isinstance(info, dict):
+            info = info.get("node type", info.get("link type", info)).get(str(key))
+    return info if isinstance(info, str) else default
+
+
+def _read_nodes(file: Traversable) -> dict[int, _Listed]:
+    listed: dict[int, _Listed] = defaultdict(_Listed)
+    number = 0
+    with file.open("rb") as raw:
+        stream = io.BufferedReader(raw, _PIECE_BYTES)  # type: ignore[type-var]
+        while lines := stream.readlines(_PIECE_BYTES):
+            values = defaultdict(list)
+            try:
+                for line in lines:
+                    number += 1
+                    if line.isspace():
+                        continue
+                    node, name, kind, *features = line.rstrip().split(b"\t", 3)
+                    listed[int(kind)].ids.append(int(node))
+                    listed[int(kind)].names.append(name.decode(errors="replace"))
+                    values[int(kind)] += features
+                for index, texts in values.items():
+                    listed[index].features += [parse_number_lines(texts)] if texts else []
+            except ValueError as error:
+                raise damaged(file, f"at or shortly before line {number}, {error}") from error
+    if not listed:
+        raise damaged(file, "it is empty")
+    for index, nodes in listed.items():
+        shapes = np.array([piece.shape for piece in nodes.features])
+        if len(shapes) and (np.ptp(shapes[:, 1]) or shapes[:, 0].sum() != len(nodes.ids)):
+            raise damaged(file, f"nodes of type {index} differ in their number of features")
+    return dict(sorted(listed.items()))
+
+
+def _read_links(file: Traversable) -> np.ndarray:
+    """Rows of (source, target, relation, weight)."""
+    text = file.read_bytes()
+    if not text.strip():
+        raise damaged(file, "it is empty")
+    try:
+        links = np.loadtxt(io.BytesIO(text), ndmin=2, usecols=range(4))
+    except ValueError as error:
+        raise damaged(file, str(error)) from error
+    if not np.isfinite(links).all() or links[:, 3].min() <= 0:
+        raise damaged(file, "every weight must be finite and above zero")
+    return links
+
+
+def _read_labels(file: Traversable) -> np.ndarray:
+    """Rows of (node, label)."""
+    pairs = []
+    for number, line in enumerate(file.read_bytes().splitlines(), 1):
+        try:
+            if line.strip():
+                node, _, _, labels = line.split(b"\t")
+                pairs += [(int(node), int(label)) for label in labels.split(b",")]
+        except ValueError as error:
+            raise damaged(file, f"line {number} is not 'node, name, type, labels'") from error
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def _read_task(
+    folder: Traversable, numbering: _Numbering, graph: Graph, types: dict[int, str], info: Any
+) -> Classes:
+    file, test_file = required(folder, "label.dat"), folder / "label.dat.test"
+    train = _read_labels(file)
+    test = _read_labels(test_file) if test_file.is_file() else train[:0]
+    if not len(train):
+        raise damaged(file, "it is empty")
+    if np.isin(test[:, 0], train[:, 0]).any():
+        raise damaged(test_file, "it names nodes that label.dat names too")
+    if (folder / "label.dat.test_full").is_file():
+        log.warning(
+            "This is HGB's old release. Its test set is partial, so scores are not comparable "
+            "with published ones. The shuffled label.dat.test_full is never scored."
+        )
+    pairs = np.concatenate([train, test])
+    kind, rows = numbering.locate(file, pairs[:, 0])
+    split = np.zeros(len(graph.nodes[types[kind]]), np.int8)
+    split[rows] = np.repeat([TRAIN, TEST], [len(train), len(test)])
+    multilabel = len(np.unique(train, axis=0)) > len(np.unique(train[:, 0]))
+    names = {k: _name(info, str(k), "label.dat", kind, k) for k in np.unique(pairs[:, 1])}
+    labels = [names[label] for label in pairs[:, 1]]
+    return Classes.of(types[kind], len(split), rows, labels, multilabel=multilabel, split=split)
+
+
+def read_hgb(folder: Traversable) -> Dataset:
+    """Counts and widths come from the data. A set for link prediction comes without a task."""
+    info = _info(folder)
+    listed = _read_nodes(file := required(folder, "node.dat"))
+    numbering = _Numbering(file, listed)
+    types = {kind: _name(info, f"type{kind}", "node.dat", kind) for kind in listed}
+    if len(set(types.values())) < len(types):
+        raise damaged(folder / "info.dat", "two node types share a name")
+    nodes = {
+        types[kind]: Nodes.of(
+            found.ids,
+            sp.vstack(found.features, format="csr") if found.features else None,
+            found.names if any(found.names) else None,
+        )
+        for kind, found in listed.items()
+    }
+
+    links = _read_links(file := required(folder, "link.dat"))
+    relations = []
+    for kind in np.unique(links[:, 2]):
+        sources, targets, _, weights = links[links[:, 2] == kind].T
+        (source, rows), (target, columns) = (numbering.locate(file, n) for n in (sources, targets))
+        shape = len(listed[source].ids), len(listed[target].ids)
+        relation = Relation(types[source], types[target], edge_matrix(rows, columns, shape, weights))
+        default = f"{relation.source}_{relation.target}"
+        relations.append((_name(info, default, "link.dat", int(kind), "meaning"), relation))
+    graph = Graph(nodes, without_mirrors(relations))
+    if (folder / "link.dat.test").is_file():
+        return Dataset(graph)
+    return Dataset(graph, _read_task(folder, numbering, graph, types, info))

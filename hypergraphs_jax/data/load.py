@@ -1,0 +1,56 @@
+"""Recognise what a path holds and read it."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from hypergraphs_jax.data.dataset import Dataset
+from hypergraphs_jax.data.graph_toml import read_graph_toml
+from hypergraphs_jax.data.gtn import read_gtn
+from hypergraphs_jax.data.hgb import read_hgb
+from hypergraphs_jax.errors import InputError
+
+EXAMPLE = Path(__file__).parent / "debian"
+_READERS: dict[str, Callable[[Traversable], Dataset]] = {
+    **dict.fromkeys(["node.dat", "link.dat"], read_hgb),
+    **dict.fromkeys(["edges.pkl", "node_features.pkl"], read_gtn),
+}
+_FORMATS = "Give a graph.toml or its folder, or an HGB or GTN folder or zip."
+
+
+def _read_benchmark(top: Traversable) -> Dataset:
+    """Read the benchmark in this folder, or in the only folder within it."""
+    inner = [item for item in top.iterdir() if item.is_dir() and item.name != "__MACOSX"]
+    for folder in [top, *inner] if len(inner) == 1 else [top]:
+        for marker, read in _READERS.items():
+            if (folder / marker).is_file():
+                return read(folder)
+    raise InputError(f"{top} holds no graph.toml, node.dat or edges.pkl. {_FORMATS}")
+
+
+def load(path: str | os.PathLike[str]) -> Dataset:
+    """Read a ``graph.toml`` (or its folder), or an HGB or GTN folder or zip."""
+    path = Path(path)
+    try:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. {_FORMATS}")
+        if path.is_dir() and not (path / "graph.toml").exists():
+            return _read_benchmark(path)
+        if path.is_dir() or path.suffix.lower() == ".toml":
+            return read_graph_toml(path / "graph.toml" if path.is_dir() else path)
+        if path.suffix.lower() != ".zip":
+            raise InputError(f"{path} is not a data set. {_FORMATS}")
+        with zipfile.ZipFile(path) as archive:
+            return _read_benchmark(zipfile.Path(archive))
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise InputError(f"{path} is cut off or damaged ({error}). Fetch it again.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error}. Check the path and its rights.") from error
+
+
+def example() -> Dataset:
+    """Part of Debian's package graph. The task is to predict a package's section."""
+    return load(EXAMPLE)

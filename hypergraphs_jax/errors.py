@@ -1,0 +1,17 @@
+"""The one exception that stands for a user's mistake."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A mistake in the data or the options. The message gives the cause and the remedy."""
+
+
+def choices(given: str, known: Iterable[str], *, most: int = 40) -> str:
+    """The remedy for an unknown name: the closest known one, then the list."""
+    names = list(known)
+    close = difflib.get_close_matches(given, names, n=1)
+    guess = f"Did you mean {close[0]!r}? " if close else ""
+    more = ", ..." if len(names) > most else "."
+    return f"{guess}Choose from: {', '.join(names[:most])}{more}"

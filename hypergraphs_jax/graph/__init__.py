@@ -1,0 +1,1 @@
+"""The typed graph and what is computed from it once, in NumPy and SciPy."""

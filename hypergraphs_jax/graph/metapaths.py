@@ -1,0 +1,118 @@
+"""Metapaths: naming them, reading a user's, and choosing them under a budget."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.matrices import mean_rows
+from hypergraphs_jax.graph.typed import Graph, Step
+
+log = logging.getLogger(__name__)
+
+
+class Metapath(NamedTuple):
+    """A sequence of steps from a node type. With no steps it is the node itself."""
+
+    name: str
+    start: str
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def restore(cls, saved: Sequence[Any]) -> "Metapath":
+        """The metapath that was saved as nested lists."""
+        name, start, steps = saved
+        return cls(name, start, tuple(Step(*step) for step in steps))
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        """The node type at each position."""
+        return (self.start, *(step.target for step in self.steps))
+
+    @property
+    def end(self) -> str:
+        """The type of the last node."""
+        return self.types[-1]
+
+
+def _spelled_out(step: Step) -> str:
+    return f"-[{'~' * step.reverse}{step.relation}]-{step.target}"
+
+
+def _spelling(graph: Graph, step: Step) -> str:
+    """``-type`` where only this step joins the two types, else ``-[relation]-type``."""
+    rivals = [s for s in graph.steps if (s.source, s.target) == (step.source, step.target)]
+    return f"-{step.target}" if len(rivals) == 1 else _spelled_out(step)
+
+
+def _extensions(graph: Graph, path: Metapath) -> list[Metapath]:
+    return [
+        Metapath(path.name + _spelling(graph, step), path.start, (*path.steps, step))
+        for step in graph.steps
+        if step.source == path.end
+    ]
+
+
+def parse_metapath(graph: Graph, start: str, text: str) -> Metapath:
+    """Read ``author-paper-venue``, or ``paper-[~cites]-paper`` where the types leave a choice.
+
+    ``~`` walks a relation backwards. Names are matched against the graph's own, so they may hold
+    hyphens and spaces.
+    """
+    if not (text + "-").startswith(start + "-"):
+        raise InputError(f"The metapath {text!r} must start at the target type. Begin with {start!r}.")
+    pending = [(Metapath(start, start), text[len(start) :])]
+    stuck = pending[0]
+    while pending:
+        path, rest = pending.pop()
+        if not rest:
+            return path
+        stuck = min(stuck, (path, rest), key=lambda attempt: len(attempt[1]))
+        for longer in _extensions(graph, path):
+            for piece in longer.name[len(path.name) :], _spelled_out(longer.steps[-1]):
+                if (rest + "-").startswith(piece + "-"):
+                    pending.append((longer, rest[len(piece) :]))
+    path, rest = stuck
+    onward = ", ".join(longer.name for longer in _extensions(graph, path)) or "nothing"
+    raise InputError(
+        f"The types of the metapath {text!r} do not join: no single relation leads from "
+        f"{path.end!r} to {rest[1:]!r}. It can go on as: {onward}."
+    )
+
+
+def choose_metapaths(
+    graph: Graph, start: str, *, hops: int, budget: int, given: Sequence[str] = ()
+) -> list[Metapath]:
+    """The node itself, then the ``given`` metapaths or else all of up to ``hops`` steps.
+
+    Metapaths with no instance are left out. At most ``budget`` are kept, shorter ones first, and
+    within one length those that a random walk is likeliest to complete. Only kept metapaths are
+    extended, so the work is bounded by the budget.
+    """
+    alone = Metapath(start, start)
+    if given:
+        return list(dict.fromkeys([alone, *(parse_metapath(graph, start, t) for t in given)]))
+    walks = {step: mean_rows(graph.adjacency(step)).T for step in graph.steps}
+    chosen = [alone]
+    frontier = {alone: np.full(len(graph.nodes[start]), 1 / max(len(graph.nodes[start]), 1))}
+    for length in range(1, hops + 1):
+        reached = {
+            longer: mass
+            for path, before in frontier.items()
+            for longer in _extensions(graph, path)
+            if (mass := walks[longer.steps[-1]] @ before).any()
+        }
+        ranked = sorted(reached, key=lambda path: -round(reached[path].sum(), 4))
+        kept = ranked[: budget - len(chosen)]
+        chosen += kept
+        if len(kept) < len(ranked):
+            log.info(
+                "The budget of %d metapaths leaves out %d of %d hops (such as %s) and all longer "
+                "ones. Raise max_metapaths, or list your own in metapaths.",
+                *(budget, len(ranked) - len(kept), length, ranked[len(kept)].name),
+            )
+            break
+        frontier = reached
+    return chosen

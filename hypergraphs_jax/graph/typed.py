@@ -1,0 +1,169 @@
+"""The typed graph: node types, and relations between them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from hypergraphs_jax.errors import InputError, choices
+from hypergraphs_jax.graph.keys import keys_of
+from hypergraphs_jax.graph.matrices import Matrix, compact
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """The nodes of one type. A node's row is its position in ``ids``."""
+
+    ids: np.ndarray  # [N] text, distinct
+    features: Matrix | None = None  # [N, F] float32
+    names: np.ndarray | None = None  # [N] text to show beside the id
+
+    @classmethod
+    def of(
+        cls, ids: ArrayLike, features: Matrix | None = None, names: ArrayLike | None = None
+    ) -> "Nodes":
+        """Checked nodes. Ids become text, and features that are mostly zero become sparse."""
+        texts = np.array([str(value) for value in np.asarray(ids, object)], object)
+        if len(set(texts)) < len(texts):
+            raise InputError("Node ids repeat within one type. Give each node its own id.")
+        if features is not None:
+            if features.ndim != 2 or features.shape[0] != len(texts):
+                raise InputError(
+                    f"Features of shape {features.shape} do not fit {len(texts)} nodes. "
+                    "Give one row per node."
+                )
+            with np.errstate(over="ignore"):
+                features = compact(features)
+            values = features if isinstance(features, np.ndarray) else features.data
+            if not np.isfinite(values).all():
+                raise InputError("Features hold NaN or infinite values. Replace them.")
+        return cls(texts, features, None if names is None else np.asarray(names, object))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A stable hash of each id, ``[N]``."""
+        return keys_of(self.ids)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The rows by ascending key: an order that does not depend on how they were listed."""
+        return np.argsort(self.keys)
+
+    def take(self, rows: np.ndarray) -> "Nodes":
+        """These rows, in this order."""
+        features = None if self.features is None else self.features[rows]
+        return Nodes(self.ids[rows], features, None if self.names is None else self.names[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """Edges from one node type to another, or to itself."""
+
+    source: str
+    target: str
+    adjacency: sp.csr_array  # [source nodes, target nodes] float32 weights above zero
+
+
+def edge_matrix(
+    sources: ArrayLike, targets: ArrayLike, shape: tuple[int, int], weights: ArrayLike | None = None
+) -> sp.csr_array:
+    """The adjacency of edges given as rows. A repeated edge counts once, or sums its weights."""
+    ends = np.asarray(sources, np.int32), np.asarray(targets, np.int32)
+    if weights is None:
+        matrix = sp.csr_array((np.ones(len(ends[0]), bool), ends), shape=shape)
+        return matrix.astype(np.float32)
+    return sp.csr_array((np.asarray(weights, np.float32), ends), shape=shape)
+
+
+def same_matrix(a: sp.sparray, b: sp.sparray) -> bool:
+    """Whether two sparse matrices hold the same values."""
+    return a.shape == b.shape and a.nnz == b.nnz and (a != b).nnz == 0
+
+
+class Step(NamedTuple):
+    """One hop along a relation, with or against its direction."""
+
+    relation: str
+    reverse: bool
+    source: str
+    target: str
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Node types and relations by name. Every relation can be walked both ways."""
+
+    nodes: Mapping[str, Nodes]
+    relations: Mapping[str, Relation]
+    _reversed: dict[str, sp.csr_array] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name, relation in self.relations.items():
+            for end in relation.source, relation.target:
+                if end not in self.nodes:
+                    raise InputError(
+                        f"Relation {name!r} joins the unknown type {end!r}. "
+                        + choices(end, self.nodes)
+                    )
+            shape = len(self.nodes[relation.source]), len(self.nodes[relation.target])
+            if relation.adjacency.shape != shape:
+                raise InputError(
+                    f"Relation {name!r} has shape {relation.adjacency.shape}. "
+                    f"Its node types need {shape}."
+                )
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """Every distinct hop. A symmetric relation within one type gives only one."""
+        steps = []
+        for name, relation in sorted(self.relations.items()):
+            steps.append(Step(name, False, relation.source, relation.target))
+            matrix = relation.adjacency
+            if relation.source != relation.target or not same_matrix(matrix, matrix.T):
+                steps.append(Step(name, True, relation.target, relation.source))
+        return tuple(steps)
+
+    def adjacency(self, step: Step) -> sp.csr_array:
+        """The step's matrix, ``[step.source nodes, step.target nodes]``."""
+        matrix = self.relations[step.relation].adjacency
+        if step.reverse and step.relation not in self._reversed:
+            self._reversed[step.relation] = matrix.T.tocsr()
+        return self._reversed[step.relation] if step.reverse else matrix
+
+    def degrees(self, node_type: str) -> np.ndarray:
+        """The number of edges at each node of a type, over all relations."""
+        total = np.zeros(len(self.nodes[node_type]), np.int64)
+        for step in self.steps:
+            if step.source == node_type:
+                total += np.diff(self.adjacency(step).indptr)
+        return total
+
+    @property
+    def size(self) -> int:
+        """The number of nodes of all types."""
+        return sum(map(len, self.nodes.values()))
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly the memory that the ids, features and edges take."""
+        matrices = [nodes.features for nodes in self.nodes.values() if nodes.features is not None]
+        matrices += [relation.adjacency for relation in self.relations.values()]
+        arrays = sum(m.nbytes if isinstance(m, np.ndarray) else 12 * m.nnz for m in matrices)
+        return int(arrays) + 40 * self.size
+
+    def canonical(self) -> "Graph":
+        """The same graph with types and relations sorted by name and rows in `Nodes.order`."""
+        relations = {}
+        for name, relation in sorted(self.relations.items()):
+            rows, columns = self.nodes[relation.source].order, self.nodes[relation.target].order
+            matrix = relation.adjacency[rows][:, columns].sorted_indices()
+            relations[name] = replace(relation, adjacency=matrix)
+        nodes = {name: nodes.take(nodes.order) for name, nodes in sorted(self.nodes.items())}
+        return Graph(nodes, relations)

@@ -1,0 +1,26 @@
+"""The models, by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hypergraphs_jax.errors import InputError, choices
+from hypergraphs_jax.models import msgat
+from hypergraphs_jax.models.contract import Model
+from hypergraphs_jax.settings import Settings
+
+MODELS = {"msgat": msgat.MODEL}
+
+
+def model_named(name: str) -> Model:
+    """The parts of a model."""
+    if name not in MODELS:
+        raise InputError(f"Unknown model {name!r}. {choices(name, MODELS)}")
+    return MODELS[name]
+
+
+def resolve_settings(model: str, preset: str, changes: Mapping[str, Any]) -> Settings:
+    """A model's preset with some values changed."""
+    presets = model_named(model).presets
+    if preset not in presets:
+        raise InputError(f"Unknown preset {preset!r}. {choices(preset, presets)}")
+    return presets[preset].updated(changes)

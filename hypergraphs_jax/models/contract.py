@@ -1,0 +1,61 @@
+"""What a model must offer, so that any model trains on any task.
+
+1. The task says what is `Visible`, and which node types to embed.
+2. For each such type the model fits its input state, which is saved, and prepares `Inputs`,
+   which can be rebuilt. Some rows of the type then give a padded batch.
+3. The model's Flax module maps a batch to an `Encoding`.
+4. The task turns embeddings into a loss and scores.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import flax.linen as nn
+import numpy as np
+import scipy.sparse as sp
+from jax import Array
+
+from hypergraphs_jax.graph.metapaths import Metapath
+from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.settings import Settings
+
+# Dicts, lists, numbers, text and arrays: whatever a run can save.
+State: TypeAlias = dict[str, Any]
+
+
+class Visible(NamedTuple):
+    """All that a model may see.
+
+    ``labels`` holds training labels only, ``[N, C]`` by node type. A model that uses them must
+    keep each node's own label out of that node's inputs.
+    """
+
+    graph: Graph
+    labels: Mapping[str, sp.csr_array] = {}
+
+
+class Encoding(NamedTuple):
+    """A module's result. Rows of padding hold finite values that mean nothing."""
+
+    embedding: Array  # [B, d]
+    penalty: Array  # [B], added to the task's loss
+    attention: dict[str, Array]
+
+
+class Inputs(Protocol):
+    """The prepared inputs of one node type."""
+
+    def batch(self, rows: np.ndarray, draw: int = 0) -> Any:
+        """A batch that obeys the padding contract. Draw 0 predicts; later draws train."""
+
+
+class Model(NamedTuple):
+    """A model's parts. Its module is called as ``module(batch, train=...)``."""
+
+    presets: Mapping[str, Settings]
+    metapaths: Callable[[Visible, str, Any], list[Metapath]]  # (visible, node type, settings)
+    # Bytes that training takes beyond the graph: (visible, metapaths, training rows, settings)
+    memory: Callable[[Visible, list[Metapath], np.ndarray, Any], float]
+    fit_state: Callable[[Visible, str, Any, int], State]  # (visible, node type, settings, seed)
+    prepare: Callable[[Visible, State, Any], Inputs]  # (visible, state, settings)
+    module: Callable[[Any], nn.Module]  # (settings)

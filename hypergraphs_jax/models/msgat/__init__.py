@@ -1,0 +1,11 @@
+"""MSGAT: attention over metapath instances, in one learned hyperbolic space per metapath."""
+
+from hypergraphs_jax.models.contract import Model
+from hypergraphs_jax.models.msgat import inputs
+from hypergraphs_jax.models.msgat.inputs import InstanceBatch, MSGATInputs, fit_state
+from hypergraphs_jax.models.msgat.module import MSGAT, attend
+from hypergraphs_jax.models.msgat.settings import PRESETS, MSGATSettings
+
+__all__ = ["MSGAT", "PRESETS", "InstanceBatch", "MSGATInputs", "MSGATSettings", "attend", "fit_state"]
+
+MODEL = Model(PRESETS, inputs.metapaths, inputs.memory, fit_state, MSGATInputs, MSGAT)

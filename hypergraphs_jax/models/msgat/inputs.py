@@ -1,0 +1,136 @@
+"""From a graph to MSGAT's padded instance arrays."""
+
+import flax.struct
+import numpy as np
+import scipy.sparse as sp
+
+from hypergraphs_jax.graph.instances import InstanceSampler, count_instances
+from hypergraphs_jax.graph.metapaths import Metapath, choose_metapaths
+from hypergraphs_jax.models.contract import State, Visible
+from hypergraphs_jax.models.msgat.features import NodeTable, fit_columns
+from hypergraphs_jax.models.msgat.settings import MSGATSettings
+from hypergraphs_jax.sparse import SparseRows
+
+BLOCK = 8  # instances per block: one vector register of float32
+LANE = 64  # blocks per lane, unless one node's instances need more
+
+
+@flax.struct.dataclass
+class InstanceBatch:
+    """The instances of B rows, and the n nodes that they visit.
+
+    One row's instances of one metapath are a *group*, cut into *blocks* of W. Whole groups of one
+    metapath fill a *lane* of R blocks, and a metapath takes as many of the L lanes as it needs.
+    So padding stays small however unevenly instances are spread. Node 0 is blank: it fills unused
+    slots, and the positions beyond a short metapath's end.
+    """
+
+    dense: tuple[np.ndarray, ...]  # [n, F] per dense feature space
+    sparse: SparseRows  # [n, F] all other input columns
+    sparse_transposed: SparseRows
+    nodes: tuple[np.ndarray, ...]  # [L, R, W] per position: the node there
+    visits: SparseRows  # [n, L·R·W] the instances that visit each node; per position for CONCAT
+    metapath: np.ndarray  # [L]
+    segment: np.ndarray  # [L, R] the block's group, counted within its lane
+    row: np.ndarray  # [L, R] the block's row
+    present: np.ndarray  # [B, M] whether the row has an instance of the metapath
+    lengths: tuple[int, ...] = flax.struct.field(pytree_node=False)  # nodes in each metapath
+    columns: int = flax.struct.field(pytree_node=False)  # all input columns
+    spaces: tuple[int, ...] = flax.struct.field(pytree_node=False)  # width of each feature space
+
+
+def metapaths(visible: Visible, node_type: str, settings: MSGATSettings) -> list[Metapath]:
+    """The metapaths that these settings give."""
+    return choose_metapaths(
+        visible.graph,
+        node_type,
+        hops=settings.hops,
+        budget=settings.max_metapaths,
+        given=settings.metapaths,
+    )
+
+
+def memory(visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MSGATSettings) -> float:
+    """Bytes for the samplers, the stored batches and one step's intermediate arrays."""
+    graph = visible.graph
+    taken = [np.minimum(count_instances(graph, path)[rows], settings.cap) for path in paths]
+    slots = BLOCK * np.ceil(np.array(taken) / BLOCK).sum()
+    steps = -(-len(rows) // settings.batch_size) or 1
+    per_step = slots / steps * 64 + min(graph.nbytes, slots / steps * graph.nbytes / graph.size)
+    samplers = 24 * sum(graph.adjacency(step).nnz for path in paths for step in path.steps)
+    return samplers + 3 * max(steps, settings.draws) * per_step + 16 * settings.width * slots / steps
+
+
+def fit_state(visible: Visible, node_type: str, settings: MSGATSettings, seed: int = 0) -> State:
+    """Choose the metapaths and the input columns. A run saves the result."""
+    paths = metapaths(visible, node_type, settings)
+    types = sorted({t for path in paths for t in path.types})
+    return {"metapaths": paths, "columns": fit_columns(visible, types, settings), "seed": seed}
+
+
+def _lay_out(taken: np.ndarray, lane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pack one metapath's groups into lanes: each instance's slot, each block's segment and row."""
+    blocks = -(-taken // BLOCK)
+    before = np.cumsum(blocks) - blocks
+    # A group starts within a lane's first `stride` blocks, so that it also ends in that lane.
+    stride = lane - max(blocks.max(initial=0), 1) + 1
+    first = before // stride * lane + before % stride
+    slots = np.repeat(first * BLOCK - (np.cumsum(taken) - taken), taken) + np.arange(taken.sum())
+    lanes = slots.max(initial=-1) // (lane * BLOCK) + 1
+    segment, row = np.zeros((2, lanes * lane), np.int32)
+    segment[slots // BLOCK] = np.repeat(first % lane, taken)
+    row[slots // BLOCK] = np.repeat(np.arange(len(taken)), taken)
+    return slots, segment.reshape(-1, lane), row.reshape(-1, lane)
+
+
+class MSGATInputs:
+    """Samples instances for any rows of the target type."""
+
+    def __init__(self, visible: Visible, state: State, settings: MSGATSettings) -> None:
+        self.metapaths = [Metapath.restore(path) for path in state["metapaths"]]
+        self._state, self._settings = state, settings
+        self._samplers = [InstanceSampler(visible.graph, path) for path in self.metapaths]
+        self._table = NodeTable(visible, self.metapaths[0].start, state["columns"], settings)
+
+    def _numbered(self, path: Metapath, instances: np.ndarray) -> np.ndarray:
+        """Instances in the node table's numbering."""
+        numbers = instances + [self._table.starts[t] for t in path.types]
+        return np.where(numbers == numbers[:, :1], instances + self._table.own_start, numbers)
+
+    def batch(self, rows: np.ndarray, draw: int = 0) -> InstanceBatch:
+        """The batch for these rows. Each ``draw`` samples anew where instances exceed the cap."""
+        cap, lengths = self._settings.cap, tuple(len(path.types) for path in self.metapaths)
+        lane, positions = max(LANE, 2 * -(-cap // BLOCK)), max(lengths)
+        parts = []
+        for index, (path, sampler) in enumerate(zip(self.metapaths, self._samplers, strict=True)):
+            taken, instances = sampler.sample(np.asarray(rows), cap, self._state["seed"], draw)
+            slots, segment, row = _lay_out(taken, lane)
+            numbers = np.zeros((segment.size * BLOCK, positions), np.int64)
+            numbers[slots, : lengths[index]] = self._numbered(path, instances)
+            parts.append((numbers, np.full(len(row), index, np.int32), segment, row, [taken > 0]))
+        numbers, metapath, segment, row, present = map(np.concatenate, zip(*parts, strict=True))
+
+        visited = np.zeros(self._table.size, bool)
+        visited[0] = visited[numbers] = True
+        nodes = (np.cumsum(visited, dtype=np.int32) - 1)[numbers]
+        dense, sparse = self._table.take(np.flatnonzero(visited))
+
+        slot, position = np.nonzero(nodes)
+        copies = positions if self._settings.variant == "concat" else 1
+        visitor = nodes[slot, position] * copies + position % copies
+        shape = sparse.shape[0] * copies, len(nodes)
+        visits = SparseRows.of(sp.coo_array((np.ones(len(slot)), (visitor, slot)), shape=shape))
+        return InstanceBatch(
+            dense=dense,
+            sparse=SparseRows.of(sparse),
+            sparse_transposed=SparseRows.of(sparse.T),
+            nodes=tuple(np.ascontiguousarray(nodes.T).reshape(positions, -1, lane, BLOCK)),
+            visits=visits._replace(lengths=visits.lengths.reshape(-1, copies)),
+            metapath=metapath,
+            segment=segment,
+            row=row,
+            present=present.T,
+            lengths=lengths,
+            columns=sum(block.shape[1] for block in (*dense, sparse)),
+            spaces=tuple(space["width"] for space in self._state["columns"]["spaces"]),
+        )

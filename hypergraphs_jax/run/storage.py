@@ -1,0 +1,104 @@
+"""The saved format. docs/runs.md describes it."""
+
+import json
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint.experimental.v1 as ocp
+import pyarrow as pa
+
+from hypergraphs_jax import __version__
+from hypergraphs_jax.data.dataset import SPLIT_NAMES, Classes, Dataset
+from hypergraphs_jax.data.writing import write_table
+from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
+from hypergraphs_jax.models import resolve_settings
+from hypergraphs_jax.run.destination import staged
+from hypergraphs_jax.run.packing import read_packed, write_packed
+from hypergraphs_jax.training.loop import Check
+
+FORMAT_VERSION = 1
+FIELDS = (
+    *("model", "preset", "seed", "settings", "metrics", "history"),
+    *("data", "states", "decision", "params"),
+)
+
+
+def _parts(record: Any) -> dict[str, Any]:
+    return {spec.name: getattr(record, spec.name) for spec in fields(record)}
+
+
+def _flatten(data: Dataset) -> dict[str, Any]:
+    return {
+        "nodes": {name: _parts(nodes) for name, nodes in data.graph.nodes.items()},
+        "relations": {name: _parts(relation) for name, relation in data.graph.relations.items()},
+        "task": _parts(data.task),
+        "encoders": data.encoders,
+    }
+
+
+def _rebuild(saved: dict[str, Any]) -> Dataset:
+    graph = Graph(
+        {name: Nodes(**parts) for name, parts in saved["nodes"].items()},
+        {name: Relation(**parts) for name, parts in saved["relations"].items()},
+    )
+    task = Classes(**saved["task"] | {"classes": tuple(saved["task"]["classes"])})
+    return Dataset(graph, task, encoders=saved["encoders"])
+
+
+def _split_table(data: Dataset) -> pa.Table:
+    assert data.task is not None and data.task.split is not None
+    rows = np.flatnonzero(data.task.split)
+    ids = data.graph.nodes[data.task.node_type].ids[rows]
+    return pa.table({"id": ids, "split": np.array(SPLIT_NAMES)[data.task.split[rows]]})
+
+
+def write_run(run: dict[str, Any], path: Path, overwrite: bool) -> None:
+    """Write the `FIELDS` of a run."""
+    description = {
+        "format_version": FORMAT_VERSION,
+        "hypergraphs_jax": __version__,
+        **{name: run[name] for name in ("model", "preset", "seed")},
+        "settings": asdict(run["settings"]),
+        "history": [check._asdict() for check in run["history"]],
+    }
+    with staged(path, overwrite) as folder:
+        (folder / "run.json").write_text(json.dumps(description, indent=1) + "\n")
+        (folder / "metrics.json").write_text(json.dumps(run["metrics"], indent=1) + "\n")
+        write_table(_split_table(run["data"]), folder / "split.csv")
+        write_packed(_flatten(run["data"]), folder / "data")
+        write_packed({name: run[name] for name in ("states", "decision")}, folder / "state")
+        # As NumPy arrays, the weights carry no trace of the device that trained them.
+        ocp.save(folder / "weights", jax.device_get(run["params"]))
+
+
+def read_run(path: Path) -> dict[str, Any]:
+    """The `FIELDS` of a saved run."""
+    if not (path / "run.json").is_file():
+        raise InputError(f"{path} is not a run. Give the folder that `hgjax train --out` wrote.")
+    try:
+        saved = json.loads((path / "run.json").read_bytes())
+        if saved["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {saved['format_version']}, and this release reads "
+                f"up to {FORMAT_VERSION}. Upgrade hypergraphs-jax."
+            )
+        return {
+            **{name: saved[name] for name in ("model", "preset", "seed")},
+            "settings": resolve_settings(saved["model"], saved["preset"], saved["settings"]),
+            "metrics": json.loads((path / "metrics.json").read_bytes()),
+            "history": [Check(**check) for check in saved["history"]],
+            "data": _rebuild(read_packed(path / "data")),
+            **read_packed(path / "state"),
+            "params": ocp.load(path.resolve() / "weights"),
+        }
+    except InputError:
+        raise
+    except Exception as error:  # Orbax reports damage with many types, bare Exception among them
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"The run {path} is damaged ({cause}). Restore it from a copy, or train again."
+        ) from error

@@ -1,0 +1,77 @@
+"""Settings that every model has, and the checking of any model's settings."""
+
+import math
+import numbers
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self, get_args, get_origin
+
+from hypergraphs_jax.errors import InputError, choices
+
+_BOUNDS = {"at least": operator.ge, "above": operator.gt, "below": operator.lt}
+_KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def setting(
+    default: Any,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    below: float | None = None,
+) -> Any:
+    """A numeric field with bounds."""
+    bounds = {"at least": least, "above": above, "below": below}
+    return field(default=default, metadata={k: v for k, v in bounds.items() if v is not None})
+
+
+def _convert(name: str, kind: Any, value: Any) -> Any:
+    """A value, or its spelling on a command line, as the field's type."""
+    if get_origin(kind) is Literal:
+        if value not in get_args(kind):
+            raise InputError(f"{name} cannot be {value!r}. {choices(str(value), get_args(kind))}")
+        return value
+    if get_origin(kind) is tuple:
+        items = value.split(",") if isinstance(value, str) else value
+        return tuple(text for item in items if (text := str(item).strip()))
+    try:
+        if kind is bool:
+            return {"true": True, "false": False}[str(value).lower()]
+        if isinstance(value, str | numbers.Real) and math.isfinite(number := kind(str(value))):
+            return number
+    except (KeyError, ValueError):
+        pass
+    raise InputError(f"{name} cannot be {value!r}. Give {_KINDS[kind]}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to split and train. docs/settings.md describes each field."""
+
+    epochs: int = setting(200, least=1)
+    patience: int = setting(40, least=1)
+    check_every: int = setting(4, least=1)
+    batch_size: int = setting(1024, least=1)
+    draws: int = setting(1, least=1)
+    learning_rate: float = setting(0.005, above=0)
+    weight_decay: float = setting(0.0, least=0)
+    split_seed: int = setting(0, least=0)
+    hops: int = setting(3, least=0)
+    max_metapaths: int = setting(16, least=1)
+    metapaths: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value = _convert(spec.name, spec.type, getattr(self, spec.name))
+            for words, bound in spec.metadata.items():
+                if not _BOUNDS[words](value, bound):
+                    raise InputError(f"{spec.name} cannot be {value}. It must be {words} {bound}.")
+            object.__setattr__(self, spec.name, value)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with these values, which may be text as typed on a command line."""
+        names = [spec.name for spec in fields(self)]
+        for name in changes:
+            if name not in names:
+                raise InputError(f"Unknown setting {name!r}. {choices(name, sorted(names))}")
+        return replace(self, **changes)

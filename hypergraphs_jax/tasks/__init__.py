@@ -1,0 +1,1 @@
+"""Tasks: splits, what a model may see, heads, losses, scores and simple baselines."""

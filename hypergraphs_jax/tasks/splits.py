@@ -1,0 +1,48 @@
+"""Seeded, stratified splits that do not depend on the order of rows."""
+
+import numpy as np
+
+from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION, Classes
+from hypergraphs_jax.graph.keys import uniform
+
+_DRAWN_SHARE = 0.15  # each of validation and test, where the data gives no split
+_VALIDATION_SHARE = 0.2  # of the training rows, where the data gives no validation rows
+
+
+def strata(task: Classes, rows: np.ndarray) -> np.ndarray:
+    """For each labelled row, its class that is rarest among these rows."""
+    labels = task.labels[rows]
+    classes = labels.shape[1]
+    rarity = np.bincount(labels.indices, minlength=classes) * classes + np.arange(classes)
+    return np.minimum.reduceat(rarity[labels.indices], labels.indptr[:-1]) % classes
+
+
+def _hold_out(groups: np.ndarray, chance: np.ndarray, share: float) -> np.ndarray:
+    """Mark about this share of each group, but never its last member, and at least one in all."""
+    order = np.lexsort((chance, groups))
+    due = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
+    spare = np.r_[groups[order][1:] == groups[order][:-1], False]
+    # A group's last member passes its turn to the one before it.
+    due[:-1] |= due[1:] & ~spare[1:]
+    due &= spare
+    if not due.any():
+        due[spare.argmax()] = spare.any()
+    held = np.zeros(len(order), bool)
+    held[order] = due
+    return held
+
+
+def complete_split(task: Classes, keys: np.ndarray, seed: int) -> np.ndarray:
+    """The task's split, with whatever it lacks drawn. Unlabelled rows are unused."""
+    labelled = np.diff(task.labels.indptr) > 0
+    split = np.where(labelled, TRAIN if task.split is None else task.split, UNUSED).astype(np.int8)
+    if task.split is None:
+        wanted = {TEST: _DRAWN_SHARE, VALIDATION: _DRAWN_SHARE / (1 - _DRAWN_SHARE)}
+    else:
+        wanted = {} if VALIDATION in split else {VALIDATION: _VALIDATION_SHARE}
+    for part, share in wanted.items():
+        rows = np.flatnonzero(split == TRAIN)
+        if len(rows):
+            held = _hold_out(strata(task, rows), uniform(keys[rows], "split", seed, part), share)
+            split[rows[held]] = part
+    return split

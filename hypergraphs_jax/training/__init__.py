@@ -1,0 +1,1 @@
+"""The one training loop. It touches no file and prints nothing."""

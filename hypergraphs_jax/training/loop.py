@@ -1,0 +1,151 @@
+"""Training with Adam and early stopping, for any model and task."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+from jax import Array, lax
+
+from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.models.contract import Inputs
+from hypergraphs_jax.padding import stack
+from hypergraphs_jax.settings import Settings
+from hypergraphs_jax.tasks.contract import Task
+from hypergraphs_jax.training.inference import Inference
+from hypergraphs_jax.training.network import Network
+
+
+class TrainState(NamedTuple):
+    """All that one step hands to the next."""
+
+    params: Any
+    optimizer: Any
+    step: Array
+
+
+class Rates(NamedTuple):
+    """The optimiser's settings. They are traced, so changing them compiles nothing."""
+
+    learning_rate: float
+    weight_decay: float
+
+
+class Check(NamedTuple):
+    """One point of the learning curve."""
+
+    epoch: int
+    train_loss: float
+    validation_loss: float
+
+
+def _optimizer(rates: Rates) -> optax.GradientTransformation:
+    # Only matrices decay. The level of a curvature means nothing, so it must not be pulled on.
+    def matrices(params: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf.ndim > 1, params)
+
+    decay = optax.add_decayed_weights(rates.weight_decay, matrices)
+    return optax.chain(decay, optax.adam(rates.learning_rate))
+
+
+def _key(seed: Array | int, purpose: int, step: Array | int = 0) -> Array:
+    return jax.random.fold_in(jax.random.key(seed), 2 * step + purpose)
+
+
+@partial(jax.jit, static_argnums=0)
+def initialise(network: Network, steps: Any, seed: int) -> TrainState:
+    """Fresh weights for a network that takes these stacked steps."""
+    batches, _ = jax.tree.map(lambda leaf: leaf[0], steps)
+    params = network.init(_key(seed, 0), batches)["params"]
+    return TrainState(params, _optimizer(Rates(0, 0)).init(params), jax.numpy.int32(0))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def advance(
+    network: Network,
+    loss: Callable[..., Array],
+    state: TrainState,
+    steps: Any,
+    order: Array,
+    rates: Rates,
+    seed: int,
+) -> tuple[TrainState, Array]:
+    """Take the stacked ``steps`` in this ``order``. Returns the new state and each step's loss.
+
+    Steps within one program share their working memory, which makes them about twice as fast as
+    separate calls on a CPU.
+    """
+
+    def objective(params: Any, batches: tuple, targets: Any, key: Array) -> Array:
+        results = network.apply({"params": params}, batches, train=True, rngs={"dropout": key})
+        return loss(*results, targets)
+
+    def step(state: TrainState, index: Array) -> tuple[TrainState, Array]:
+        batches, targets = jax.tree.map(lambda leaf: lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False), steps)
+        key = _key(seed, 1, state.step)
+        value, gradient = jax.value_and_grad(objective)(state.params, batches, targets, key)
+        updates, optimizer = _optimizer(rates).update(gradient, state.optimizer, state.params)
+        return TrainState(optax.apply_updates(state.params, updates), optimizer, state.step + 1), value
+
+    return lax.scan(step, state, order)
+
+
+def stack_steps(
+    task: Task, inputs: Callable[[int | None], Sequence[Inputs]], settings: Settings, seed: int
+) -> tuple[Any, np.ndarray]:
+    """The batches and targets of every step on the device, and their indices ``[draws, steps]``.
+
+    Epochs take the draws in turn. Where one epoch already has as many steps as ``draws``, a
+    single draw gives as much variety, and only one is made.
+    """
+    steps: list[tuple[tuple, Any]] = []
+    draw = 0
+    while len(steps) < settings.draws:
+        draw += 1
+        for rows, targets, fold in task.requests(
+            settings.batch_size, np.random.default_rng([seed, 0, draw])
+        ):
+            towers = zip(inputs(fold), rows, strict=True)
+            steps.append((tuple(tower.batch(part, draw) for tower, part in towers), targets))
+    return jax.device_put(stack(steps)), np.arange(len(steps), dtype=np.int32).reshape(draw, -1)
+
+
+def train(
+    task: Task,
+    inference: Inference,
+    inputs: Callable[[int | None], Sequence[Inputs]],
+    settings: Settings,
+    seed: int,
+    on_check: Callable[[Check], None] | None = None,
+) -> list[Check]:
+    """Train, and leave the weights with the lowest validation loss in ``inference.params``."""
+    steps, draws = stack_steps(task, inputs, settings, seed)
+    state = initialise(inference.network, steps, seed)
+    rates = Rates(settings.learning_rate, settings.weight_decay)
+    stride = math.ceil(settings.check_every / draws.shape[1])
+    history: list[Check] = []
+    best, best_params = Check(0, math.inf, math.inf), None
+    for start in range(0, settings.epochs, stride):
+        epochs = range(start, min(start + stride, settings.epochs))
+        order = [np.random.default_rng([seed, 1, e]).permutation(draws[e % len(draws)]) for e in epochs]
+        state, losses = advance(
+            inference.network, task.loss, state, steps, np.concatenate(order), rates, seed
+        )
+        inference.params = state.params
+        check = Check(epochs.stop, float(np.asarray(losses).mean()), task.validation_loss(inference))
+        if not math.isfinite(check.train_loss + check.validation_loss):
+            break
+        history.append(check)
+        if on_check:
+            on_check(check)
+        if check.validation_loss < best.validation_loss:
+            best, best_params = check, state.params
+        if check.epoch - best.epoch >= settings.patience:
+            break
+    if best_params is None:
+        raise InputError("Training diverged at once. Lower learning_rate, or rescale the features.")
+    inference.params = best_params
+    return history
