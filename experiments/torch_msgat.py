@@ -38,7 +38,9 @@ def _csr(matrix: sp.sparray) -> Tensor:
 def to_torch(arrays: dict, sparse: bool = True) -> Batch:
     """Tensors from what `experiments.bench_msgat.unpadded` gives."""
     features = arrays["features"]
-    first = (_csr(features), _csr(features.T)) if sparse else (torch.tensor(features.toarray()), None)
+    first = (
+        (_csr(features), _csr(features.T)) if sparse else (torch.tensor(features.toarray()), None)
+    )
     return Batch(*first, *(torch.as_tensor(arrays[name]) for name in Batch._fields[2:]))
 
 
@@ -74,7 +76,9 @@ class MSGAT(nn.Module):
             nn.init.xavier_uniform_(layer.weight)
 
     def _drop(self, x: Tensor, name: str) -> Tensor:
-        return F.dropout(x, self.settings[name], self.training)
+        # Comparing uniform numbers is faster on a CPU than F.dropout's Bernoulli draw.
+        rate = self.settings[name]
+        return x * torch.rand_like(x).ge_(rate).div_(1 - rate) if self.training else x
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits ``[B, C]``."""
@@ -110,7 +114,10 @@ class Trainer:
         self.model = MSGAT(example.features.shape[1], example.present.shape[1], classes, settings)
         matrices = [p for p in self.model.parameters() if p.ndim > 1]
         others = [p for p in self.model.parameters() if p.ndim == 1]
-        groups = [{"params": matrices, "weight_decay": settings["weight_decay"]}, {"params": others}]
+        groups = [
+            {"params": matrices, "weight_decay": settings["weight_decay"]},
+            {"params": others},
+        ]
         self.optimizer = torch.optim.Adam(groups, lr=settings["learning_rate"], fused=True)
 
     def step(self, batch: Batch, labels: Tensor) -> None:
@@ -137,8 +144,12 @@ class Trainer:
             if epoch % stride == 0:
                 loss = F.cross_entropy(self.logits(validation), labels).item()
                 if loss < best_loss:
-                    best_loss, best_epoch, best = loss, epoch, copy.deepcopy(self.model.state_dict())
-                if epoch - best_epoch >= settings["patience"]:
+                    best_loss, best_epoch, best = (
+                        loss,
+                        epoch,
+                        copy.deepcopy(self.model.state_dict()),
+                    )
+                if epoch - best_epoch >= settings["patience"] * stride:
                     break
         self.model.load_state_dict(best)
         return epoch

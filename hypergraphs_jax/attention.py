@@ -17,10 +17,11 @@ def segment_softmax(
     Further axes, such as heads, are independent.
     """
     logits, ids = jnp.asarray(logits), jnp.asarray(segment_ids)
+    rank = logits.ndim
     logits = logits.astype(jnp.result_type(logits, float))
 
     def widened(flags: Array) -> Array:
-        return jnp.expand_dims(flags, tuple(range(flags.ndim, logits.ndim)))
+        return jnp.expand_dims(flags, tuple(range(flags.ndim, rank)))
 
     real = widened((ids >= 0) & (ids < num_segments))
     if mask is not None:

@@ -188,7 +188,9 @@ def _add_opposed(u: Array, v: Array, c: Array) -> Array:
     log_scale = lax.stop_gradient(jnp.where(lead == first, sign * gap, q + lead))
     log_scale = log_scale + (q - lax.stop_gradient(q))
     sinh_q, cosh_p = -jnp.expm1(-2 * q) / 2, (1 + jnp.exp(-2 * p)) / 2
-    along = -sign * jnp.expm1(-2 * sign * gap) / 2 * jnp.exp(jnp.where(lead < first, 0, first - lead))
+    along = (
+        -sign * jnp.expm1(-2 * sign * gap) / 2 * jnp.exp(jnp.where(lead < first, 0, first - lead))
+    )
     along += cosh_p * sinh_q * bend * jnp.exp(jnp.minimum(p - lead, 2 * _LARGEST_EXPONENT))
     y = along * u / norm_u + sinh_q * jnp.exp(jnp.minimum(-lead, _LARGEST_EXPONENT)) * across
     return y * _stretch(_dot(y, y), log_scale) / root

@@ -49,8 +49,8 @@ class Settings:
     """How to split and train. docs/settings.md describes each field."""
 
     epochs: int = setting(200, least=1)
-    patience: int = setting(40, least=1)
-    check_every: int = setting(4, least=1)
+    patience: int = setting(8, least=1)
+    check_every: int = setting(8, least=1)
     batch_size: int = setting(1024, least=1)
     draws: int = setting(1, least=1)
     learning_rate: float = setting(0.005, above=0)

@@ -46,7 +46,12 @@ def summarise(data: Dataset, model: str, settings: Settings) -> dict[str, Any]:
     summary: dict[str, Any] = {
         "node_types": [_node_type(graph, name) for name in graph.nodes],
         "relations": [
-            {"relation": name, "source": r.source, "target": r.target, "edges": int(r.adjacency.nnz)}
+            {
+                "relation": name,
+                "source": r.source,
+                "target": r.target,
+                "edges": int(r.adjacency.nnz),
+            }
             for name, r in graph.relations.items()
         ],
         "task": None,

@@ -86,7 +86,9 @@ def one_row_per_id(table: Table, id_column: str) -> Table:
     """Merge rows that repeat an id. They must agree, unless ``duplicates`` says which wins."""
     ids = table.cells[id_column]
     if ids.null_count:
-        raise table.error(int(flags(ids.is_null()).argmax()), id_column, "the id is empty. Fill it in.")
+        raise table.error(
+            int(flags(ids.is_null()).argmax()), id_column, "the id is empty. Fill it in."
+        )
     codes = ids.combine_chunks().dictionary_encode().indices.to_numpy()
     _, first = np.unique(codes, return_index=True)
     if len(first) == len(codes):

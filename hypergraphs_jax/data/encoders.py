@@ -59,7 +59,11 @@ def fit_encoder(kind: str, name: str, column: pa.ChunkedArray) -> dict[str, Any]
     encoder |= {"median": float(np.median(known)), "spread": float(spread)}
     squashed = _squashed(known, encoder)
     scale = float(squashed.std()) or 1.0
-    return encoder | {"mean": float(squashed.mean()), "scale": scale, "gaps": len(known) < len(values)}
+    return encoder | {
+        "mean": float(squashed.mean()),
+        "scale": scale,
+        "gaps": len(known) < len(values),
+    }
 
 
 def _apply(encoder: dict[str, Any], column: pa.ChunkedArray) -> sp.csr_array:

@@ -35,7 +35,9 @@ class _Ids:
         coded = pa.chunked_array([self.known, *ids.chunks]).dictionary_encode()
         before = len(self.known)
         self.known = coded.chunks[-1].dictionary if len(ids) else self.known
-        rows = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32()).to_numpy()[before:]
+        rows = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32()).to_numpy()[
+            before:
+        ]
         if len(rows) and 0 < self._listed <= rows.min():
             raise InputError(
                 f"{table.source.file}, column {column!r}: none of its ids (such as "
@@ -69,7 +71,9 @@ def _weights(table: Table, column: str) -> np.ndarray:
 
 def _read_edges(spec: EdgeSpec, ids: dict[str, _Ids]) -> Iterator[_Edges]:
     source, target = spec.ends
-    table = read_table(spec.source, [*source.columns, *target.columns, *filter(None, [spec.weight])])
+    table = read_table(
+        spec.source, [*source.columns, *target.columns, *filter(None, [spec.weight])]
+    )
     weights = _weights(table, spec.weight) if spec.weight else None
     for source_column, target_column in product(source.columns, target.columns):
         rows, targets = cells.items(table, target_column, spec.separator)
@@ -131,7 +135,9 @@ def _read_task(spec: TaskSpec, ids: _Ids) -> Classes:
         if unused := np.count_nonzero(split[np.unique(nodes[rows])] == 0):
             log.warning("%d labelled rows name no split, and are not used.", unused)
     size, names = len(ids.known), labels.to_pylist()
-    return Classes.of(spec.node, size, nodes[rows], names, multilabel=bool(spec.separator), split=split)
+    return Classes.of(
+        spec.node, size, nodes[rows], names, multilabel=bool(spec.separator), split=split
+    )
 
 
 def read_graph_toml(path: Path) -> Dataset:
@@ -139,7 +145,7 @@ def read_graph_toml(path: Path) -> Dataset:
     spec = read_spec(path)
     tables = {name: _read_nodes(node) for name, node in spec.nodes.items()}
     ids = {name: _Ids(name, tables[name].cells[node.id]) for name, node in spec.nodes.items()}
-    edges = defaultdict(list)
+    edges: dict[str, list[_Edges]] = defaultdict(list)
     for edge in spec.edges:
         ids |= {end.type: _Ids(end.type) for end in edge.ends if end.type not in ids}
         edges[edge.name] += _read_edges(edge, ids)

@@ -26,7 +26,9 @@ def _read_edges(file: Traversable, size: int) -> list[sp.csr_array]:
     if not isinstance(matrices, list) or not all(
         sp.issparse(matrix) and matrix.shape == (size, size) for matrix in matrices
     ):
-        raise damaged(file, f"it must list sparse matrices of {size} by {size}, as the features say")
+        raise damaged(
+            file, f"it must list sparse matrices of {size} by {size}, as the features say"
+        )
     if not all(np.isfinite(m.data).all() and (m.data >= 0).all() for m in matrices):
         raise damaged(file, "an edge's weight is negative or not finite")
     matrices = [sp.csr_array(matrix, dtype=np.float32) for matrix in matrices]

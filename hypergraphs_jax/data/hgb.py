@@ -66,7 +66,7 @@ def _name(info: Any, default: str, *keys: str | int) -> str:
     """A name in info.dat, whose layouts differ in whether the middle level exists."""
     for key in keys:
         if isinstance(info, dict):
-            info = info.get("node type", info.get("link type", info)).get(str(key))
+            info = (info.get("node type") or info.get("link type") or info).get(str(key))
     return info if isinstance(info, str) else default
 
 
@@ -76,7 +76,7 @@ def _read_nodes(file: Traversable) -> dict[int, _Listed]:
     with file.open("rb") as raw:
         stream = io.BufferedReader(raw, _PIECE_BYTES)  # type: ignore[type-var]
         while lines := stream.readlines(_PIECE_BYTES):
-            values = defaultdict(list)
+            values: dict[int, list[bytes]] = defaultdict(list)
             try:
                 for line in lines:
                     number += 1
@@ -174,7 +174,9 @@ def read_hgb(folder: Traversable) -> Dataset:
         sources, targets, _, weights = links[links[:, 2] == kind].T
         (source, rows), (target, columns) = (numbering.locate(file, n) for n in (sources, targets))
         shape = len(listed[source].ids), len(listed[target].ids)
-        relation = Relation(types[source], types[target], edge_matrix(rows, columns, shape, weights))
+        relation = Relation(
+            types[source], types[target], edge_matrix(rows, columns, shape, weights)
+        )
         default = f"{relation.source}_{relation.target}"
         relations.append((_name(info, default, "link.dat", int(kind), "meaning"), relation))
     graph = Graph(nodes, without_mirrors(relations))

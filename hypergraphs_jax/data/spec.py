@@ -121,7 +121,9 @@ class _Section:
 
 
 def _node(path: Path, name: str, values: Any) -> NodeSpec:
-    section = _Section(path, f"[nodes.{name}]", values, ["id", "name", *FEATURE_KINDS, *_SOURCE_KEYS])
+    section = _Section(
+        path, f"[nodes.{name}]", values, ["id", "name", *FEATURE_KINDS, *_SOURCE_KEYS]
+    )
     features = [(kind, column) for kind in FEATURE_KINDS for column in section.texts(kind)]
     return NodeSpec(section.source(), section.text("id"), section.text("name", ""), features)
 
@@ -150,13 +152,17 @@ def _task(path: Path, values: Any, nodes: dict[str, NodeSpec], edges: list[EdgeS
     own = nodes.get(node)
     if own and "file" not in values:
         if stray := set(values) & set(_SOURCE_KEYS):
-            raise section.error(f"{stray.pop()!r} needs `file` beside it, or belongs in [nodes.{node}].")
+            raise section.error(
+                f"{stray.pop()!r} needs `file` beside it, or belongs in [nodes.{node}]."
+            )
         source = own.source
     else:
         source = section.source()
     label, split = section.text("label"), section.text("split", "")
 
-    uses = [(spec.source, column, "a feature") for spec in nodes.values() for _, column in spec.features]
+    uses = [
+        (spec.source, column, "a feature") for spec in nodes.values() for _, column in spec.features
+    ]
     for edge in edges:
         columns = [*edge.ends[0].columns, *edge.ends[1].columns, edge.weight]
         uses += [(edge.source, column, f"part of the relation {edge.name!r}") for column in columns]
@@ -187,6 +193,8 @@ def read_spec(path: Path) -> GraphSpec:
     for edge in edges:
         types = [end.type for end in edge.ends]
         if joined.setdefault(edge.name, types) != types:
-            raise top.error(f"two relations between other types are called {edge.name!r}. Rename one.")
+            raise top.error(
+                f"two relations between other types are called {edge.name!r}. Rename one."
+            )
     task = _task(path, values["task"], nodes, edges) if "task" in values else None
     return GraphSpec(nodes, edges, task)

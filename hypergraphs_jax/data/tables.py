@@ -50,7 +50,9 @@ class Table:
 
     def error(self, index: int, column: str, problem: str) -> InputError:
         """The error for one cell."""
-        return InputError(f"{self.source.file}, row {self.rows[index]}, column {column!r}: {problem}")
+        return InputError(
+            f"{self.source.file}, row {self.rows[index]}, column {column!r}: {problem}"
+        )
 
 
 def flags(column: pa.ChunkedArray) -> np.ndarray:
@@ -75,7 +77,9 @@ def _positions(file: Path, header: Sequence[str], wanted: Sequence[str]) -> dict
                 "If the file has no header row, name its columns with `columns`."
             )
         if len(found) > 1:
-            raise InputError(f"{file} has {len(found)} columns called {name!r}. Rename all but one.")
+            raise InputError(
+                f"{file} has {len(found)} columns called {name!r}. Rename all but one."
+            )
         positions[name] = found[0]
     return positions
 
@@ -83,12 +87,14 @@ def _positions(file: Path, header: Sequence[str], wanted: Sequence[str]) -> dict
 def _text(source: Source) -> bytes:
     """The file's text in UTF-8."""
     with pa.input_stream(source.file) as stream:
-        raw = stream.read()
+        raw = stream.read() or b"\n"
     stated = [source.encoding] if source.encoding else []
     decoded = UnicodeDammit(raw, stated, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     if decoded.contains_replacement_characters or "\0" in text:
-        raise InputError(f"{source.file} is not readable text. Save it as UTF-8 CSV, or set `encoding`.")
+        raise InputError(
+            f"{source.file} is not readable text. Save it as UTF-8 CSV, or set `encoding`."
+        )
     return text.encode()
 
 
@@ -118,7 +124,9 @@ def _layout(source: Source, text: bytes, wanted: Sequence[str]) -> tuple[str, li
     if not candidates:
         raise InputError(f"{source.file} is empty. Give a table with rows.")
     if source.columns:
-        fitting = max(candidates, key=lambda found: (len(found[1]) == len(source.columns), -found[2]))
+        fitting = max(
+            candidates, key=lambda found: (len(found[1]) == len(source.columns), -found[2])
+        )
         return fitting[0], source.columns, 0, 0
 
     def merit(found: tuple[str, list[str], int, int]) -> tuple[int, int, int]:
@@ -172,7 +180,9 @@ def _read_delimited(source: Source, wanted: Sequence[str]) -> Table:
         )
     last = table[names[-1]][-1].as_py() if len(table) else ""
     if "\n" in last and not text.rstrip().endswith(b'"'):
-        raise InputError(f"{source.file}, row {above + len(table)}: a quote never closes. Close it.")
+        raise InputError(
+            f"{source.file}, row {above + len(table)}: a quote never closes. Close it."
+        )
     cells = {name: table[names[i]] for name, i in positions.items()}
     return Table(source, cells, np.arange(above + 1, above + 1 + len(table)), delimiter)
 
@@ -188,10 +198,14 @@ def _read_parquet(source: Source, wanted: Sequence[str]) -> Table:
         if pa.types.is_floating(column.type):
             # Data frames store whole numbers with gaps as floats, with NaN for the gaps.
             column = pc.if_else(pc.is_nan(column), None, column)
-            if pc.all(pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))).as_py():
+            if pc.all(
+                pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
+            ).as_py():
                 column = column.cast(pa.int64())
         if pa.types.is_nested(column.type):
-            raise InputError(f"{source.file}: column {name!r} holds lists. Join each into one text.")
+            raise InputError(
+                f"{source.file}: column {name!r} holds lists. Join each into one text."
+            )
         cells[name] = column.cast(pa.string())
     return Table(source, cells, np.arange(1, len(table) + 1))
 
@@ -210,7 +224,9 @@ def read_table(source: Source, wanted: Sequence[str]) -> Table:
     try:
         table = read(source, list(dict.fromkeys([*wanted, *source.where])))
     except (OSError, pa.ArrowException) as error:
-        raise InputError(f"Cannot read {source.file}: {error}. Is it cut off? Save it again.") from error
+        raise InputError(
+            f"Cannot read {source.file}: {error}. Is it cut off? Save it again."
+        ) from error
     cells = {name: _tidy(column, source.missing) for name, column in table.cells.items()}
     keep = np.logical_or.reduce([flags(column.is_valid()) for column in cells.values()])
     for name, value in source.where.items():

@@ -62,7 +62,9 @@ def parse_metapath(graph: Graph, start: str, text: str) -> Metapath:
     hyphens and spaces.
     """
     if not (text + "-").startswith(start + "-"):
-        raise InputError(f"The metapath {text!r} must start at the target type. Begin with {start!r}.")
+        raise InputError(
+            f"The metapath {text!r} must start at the target type. Begin with {start!r}."
+        )
     pending = [(Metapath(start, start), text[len(start) :])]
     stuck = pending[0]
     while pending:

@@ -16,7 +16,9 @@ CONTENTS = {"run.json", "metrics.json", "split.csv", "weights"} | {
 
 def check_destination(path: Path, overwrite: bool) -> None:
     """Refuse a place that cannot be written, or that holds anything but a run to overwrite."""
-    existing = next(place for place in [path.absolute(), *path.absolute().parents] if place.exists())
+    existing = next(
+        place for place in [path.absolute(), *path.absolute().parents] if place.exists()
+    )
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write {path}: {existing} is no writable folder. Choose another.")
     if not path.exists() or not any(path.iterdir()):

@@ -17,7 +17,9 @@ _SMALLEST_INFERENCE_BATCH = 128
 class Pipeline:
     """Prepares each fold's inputs once, on demand."""
 
-    def __init__(self, model: Model, settings: Settings, task: Task, states: Sequence[State]):
+    def __init__(
+        self, model: Model, settings: Settings, task: Task, states: Sequence[State]
+    ) -> None:
         @cache
         def inputs(fold: int | None) -> list[Inputs]:
             return [model.prepare(task.visible(fold), state, settings) for state in states]

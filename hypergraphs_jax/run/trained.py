@@ -71,7 +71,9 @@ class Run:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run to a new folder. ``overwrite`` allows replacing an earlier run."""
-        storage.write_run({name: getattr(self, name) for name in storage.FIELDS}, Path(path), overwrite)
+        storage.write_run(
+            {name: getattr(self, name) for name in storage.FIELDS}, Path(path), overwrite
+        )
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:

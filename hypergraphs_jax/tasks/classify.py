@@ -34,10 +34,12 @@ class Classification:
     def __init__(self, graph: Graph, stated: Classes) -> None:
         assert stated.split is not None
         self._graph, self._stated = graph, stated
-        self._rows = {part: np.flatnonzero(stated.split == part) for part in (TRAIN, VALIDATION, TEST)}
+        self._rows = {
+            part: np.flatnonzero(stated.split == part) for part in (TRAIN, VALIDATION, TEST)
+        }
         self._known = np.unique(stated.labels[self._rows[TRAIN]].indices)
         self._labels = stated.labels[:, self._known]
-        self._shown = scale_rows(self._labels.copy(), stated.split == TRAIN)
+        self._shown = sp.csr_array(scale_rows(self._labels.copy(), stated.split == TRAIN))
         self._shown.eliminate_zeros()
         self.classes = [stated.classes[column] for column in self._known]
         self.node_types: tuple[str, ...] = (stated.node_type,)

@@ -23,7 +23,7 @@ class Predictor(Protocol):
     """A network with its weights, as a task uses it."""
 
     def embed(self, rows: np.ndarray, tower: int = 0, *, keep: bool = False) -> np.ndarray:
-        """Embeddings ``[rows, d]`` of one node type. ``keep`` says that the rows will come again."""
+        """Embeddings ``[rows, d]`` of one node type. ``keep``: these rows will come again."""
 
     def head(self, *embeddings: np.ndarray) -> np.ndarray:
         """The task's head on embeddings of each of its node types."""

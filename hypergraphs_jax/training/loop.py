@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models.contract import Inputs
 from hypergraphs_jax.padding import stack
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.contract import Task
+from hypergraphs_jax.tasks.contract import Request, Task
 from hypergraphs_jax.training.inference import Inference
 from hypergraphs_jax.training.network import Network
 
@@ -32,6 +33,11 @@ class Rates(NamedTuple):
 
     learning_rate: float
     weight_decay: float
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Rates":
+        """The rates of these settings."""
+        return cls(settings.learning_rate, settings.weight_decay)
 
 
 class Check(NamedTuple):
@@ -52,7 +58,9 @@ def _optimizer(rates: Rates) -> optax.GradientTransformation:
 
 
 def _key(seed: Array | int, purpose: int, step: Array | int = 0) -> Array:
-    return jax.random.fold_in(jax.random.key(seed), 2 * step + purpose)
+    # Flax hashes this key for each use, so it need only be distinct.
+    words = jax.numpy.array([seed, 2 * step + purpose], np.uint32)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 @partial(jax.jit, static_argnums=0)
@@ -84,33 +92,47 @@ def advance(
         return loss(*results, targets)
 
     def step(state: TrainState, index: Array) -> tuple[TrainState, Array]:
-        batches, targets = jax.tree.map(lambda leaf: lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False), steps)
+        batches, targets = jax.tree.map(
+            lambda leaf: lax.dynamic_index_in_dim(
+                leaf, index, keepdims=False, allow_negative_indices=False
+            ),
+            steps,
+        )
         key = _key(seed, 1, state.step)
         value, gradient = jax.value_and_grad(objective)(state.params, batches, targets, key)
         updates, optimizer = _optimizer(rates).update(gradient, state.optimizer, state.params)
-        return TrainState(optax.apply_updates(state.params, updates), optimizer, state.step + 1), value
+        return TrainState(
+            optax.apply_updates(state.params, updates), optimizer, state.step + 1
+        ), value
 
     return lax.scan(step, state, order)
+
+
+def plan_draws(task: Task, settings: Settings, seed: int) -> list[list[Request]]:
+    """Differently drawn epochs, enough to hold ``draws`` steps. Training takes them in turn."""
+    epochs: list[list[Request]] = []
+    while sum(map(len, epochs)) < settings.draws:
+        rng = np.random.default_rng([seed, 0, len(epochs)])
+        epochs.append(task.requests(settings.batch_size, rng))
+    return epochs
 
 
 def stack_steps(
     task: Task, inputs: Callable[[int | None], Sequence[Inputs]], settings: Settings, seed: int
 ) -> tuple[Any, np.ndarray]:
-    """The batches and targets of every step on the device, and their indices ``[draws, steps]``.
-
-    Epochs take the draws in turn. Where one epoch already has as many steps as ``draws``, a
-    single draw gives as much variety, and only one is made.
-    """
-    steps: list[tuple[tuple, Any]] = []
-    draw = 0
-    while len(steps) < settings.draws:
-        draw += 1
-        for rows, targets, fold in task.requests(
-            settings.batch_size, np.random.default_rng([seed, 0, draw])
-        ):
+    """Every step's batches and targets on the device, and their indices ``[epochs, steps]``."""
+    epochs, steps = plan_draws(task, settings, seed), []
+    for draw, requests in enumerate(epochs, 1):
+        for rows, targets, fold in requests:
             towers = zip(inputs(fold), rows, strict=True)
             steps.append((tuple(tower.batch(part, draw) for tower, part in towers), targets))
-    return jax.device_put(stack(steps)), np.arange(len(steps), dtype=np.int32).reshape(draw, -1)
+    indices = np.arange(len(steps), dtype=np.int32).reshape(len(epochs), -1)
+    return jax.device_put(stack(steps)), indices
+
+
+def epochs_per_check(settings: Settings, draws: np.ndarray) -> int:
+    """The fewest whole epochs that hold ``check_every`` steps."""
+    return math.ceil(settings.check_every / draws.shape[1])
 
 
 def train(
@@ -124,18 +146,28 @@ def train(
     """Train, and leave the weights with the lowest validation loss in ``inference.params``."""
     steps, draws = stack_steps(task, inputs, settings, seed)
     state = initialise(inference.network, steps, seed)
-    rates = Rates(settings.learning_rate, settings.weight_decay)
-    stride = math.ceil(settings.check_every / draws.shape[1])
+    # Validation prepares its batches and compiles while the first steps do.
+    inference.params = state.params
+    helper = ThreadPoolExecutor(1)
+    warming_up = helper.submit(task.validation_loss, inference)
+    helper.shutdown(wait=False)
+    rates = Rates.of(settings)
+    stride = epochs_per_check(settings, draws)
     history: list[Check] = []
     best, best_params = Check(0, math.inf, math.inf), None
     for start in range(0, settings.epochs, stride):
         epochs = range(start, min(start + stride, settings.epochs))
-        order = [np.random.default_rng([seed, 1, e]).permutation(draws[e % len(draws)]) for e in epochs]
+        order = [
+            np.random.default_rng([seed, 1, e]).permutation(draws[e % len(draws)]) for e in epochs
+        ]
         state, losses = advance(
             inference.network, task.loss, state, steps, np.concatenate(order), rates, seed
         )
+        warming_up.result()
         inference.params = state.params
-        check = Check(epochs.stop, float(np.asarray(losses).mean()), task.validation_loss(inference))
+        check = Check(
+            epochs.stop, float(np.asarray(losses).mean()), task.validation_loss(inference)
+        )
         if not math.isfinite(check.train_loss + check.validation_loss):
             break
         history.append(check)
@@ -143,7 +175,7 @@ def train(
             on_check(check)
         if check.validation_loss < best.validation_loss:
             best, best_params = check, state.params
-        if check.epoch - best.epoch >= settings.patience:
+        if check.epoch - best.epoch >= settings.patience * stride:
             break
     if best_params is None:
         raise InputError("Training diverged at once. Lower learning_rate, or rescale the features.")

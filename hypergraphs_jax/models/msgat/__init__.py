@@ -6,6 +6,14 @@ from hypergraphs_jax.models.msgat.inputs import InstanceBatch, MSGATInputs, fit_
 from hypergraphs_jax.models.msgat.module import MSGAT, attend
 from hypergraphs_jax.models.msgat.settings import PRESETS, MSGATSettings
 
-__all__ = ["MSGAT", "PRESETS", "InstanceBatch", "MSGATInputs", "MSGATSettings", "attend", "fit_state"]
+__all__ = [
+    "MSGAT",
+    "PRESETS",
+    "InstanceBatch",
+    "MSGATInputs",
+    "MSGATSettings",
+    "attend",
+    "fit_state",
+]
 
 MODEL = Model(PRESETS, inputs.metapaths, inputs.memory, fit_state, MSGATInputs, MSGAT)

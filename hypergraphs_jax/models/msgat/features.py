@@ -1,7 +1,7 @@
 """The input row of every node, in columns that one projection covers.
 
 The columns are the dense feature spaces, the sparse ones, then the marks: a node's type, its id
-where its type has no features, and its training label.
+if it is a hub or has no features, and its training label.
 """
 
 import numpy as np
@@ -15,15 +15,27 @@ from hypergraphs_jax.models.msgat.settings import MSGATSettings
 
 # Every id with a column adds a row of weights that each step must update.
 _MOST_IDS_PER_TYPE = 50_000
+_HUB_DEGREE = 16
 # A dense space has a row for each node of every type, so a rare type is cheaper kept sparse.
 _DENSE_SHARE = 0.1
 
 
-def _id_vocabulary(graph: Graph, node_type: str, least) -> np.ndarray:
-    """Sorted keys of the best-connected nodes. A node with one edge connects nothing."""
-    keys, degrees = graph.nodes[node_type].keys, graph.degrees(node_type)
-    best = np.lexsort((keys, -degrees))[:_MOST_IDS_PER_TYPE]
-    return np.sort(keys[best[degrees[best] > least]])
+def _id_columns(graph: Graph, node_type: str, settings: MSGATSettings) -> State:
+    """The sorted keys of the nodes whose id is an input, and the value that each one gets.
+
+    With ``hub_ids`` the value grows with the degree: a node that many instances visit is strong
+    evidence, and must not be drowned by the features of the many that few visit.
+    """
+    nodes, degrees = graph.nodes[node_type], graph.degrees(node_type)
+    # A node with one edge connects nothing.
+    least = 2 if nodes.features is None else _HUB_DEGREE if settings.hub_ids else np.inf
+    best = np.lexsort((nodes.keys, -degrees))[:_MOST_IDS_PER_TYPE]
+    rows = best[degrees[best] >= least]
+    rows = rows[np.argsort(nodes.keys[rows])]
+    values = (
+        0.4 * np.sqrt(np.minimum(degrees[rows], 256)) if settings.hub_ids else np.ones(len(rows))
+    )
+    return {"keys": nodes.keys[rows], "values": values.astype(np.float32)}
 
 
 def fit_columns(visible: Visible, types: list[str], settings: MSGATSettings) -> State:
@@ -44,7 +56,7 @@ def fit_columns(visible: Visible, types: list[str], settings: MSGATSettings) -> 
     return {
         "types": types,
         "spaces": sorted(spaces, key=lambda space: not space["dense"]),
-        "ids": {t: _id_vocabulary(visible.graph, t, 1 if t not in features else 15 if settings.hub else 1e9) for t in types},
+        "ids": {t: _id_columns(visible.graph, t, settings) for t in types},
         "labels": [t for t in types if t in visible.labels and settings.label_inputs],
     }
 
@@ -56,7 +68,9 @@ class NodeTable:
     node's label, and its id where labels are visible, since either would give the answer away.
     """
 
-    def __init__(self, visible: Visible, target: str, columns: State, settings: MSGATSettings):
+    def __init__(
+        self, visible: Visible, target: str, columns: State, settings: MSGATSettings
+    ) -> None:
         nodes = visible.graph.nodes
         parts = [(t, False) for t in columns["types"]] + [(target, True)]
         sizes = [len(nodes[t]) for t, _ in parts]
@@ -83,17 +97,30 @@ class NodeTable:
                 self._dense.append((space["width"], placed))
             else:
                 sparse.append(column(blocks))
+        self._features, self._cap = sum(block.shape[1] for block in sparse), settings.feature_cap
         if settings.per_type_projection:
             sparse += [column({t: np.ones((len(nodes[t]), 1))}) for t in columns["types"]]
-        for t, vocabulary in columns["ids"].items():
-            ids = one_hot(find(nodes[t].keys, vocabulary), len(vocabulary))
-            if settings.hub:
-                from hypergraphs_jax.graph.matrices import scale_rows
-                ids = scale_rows(ids, np.minimum(np.sqrt(visible.graph.degrees(t)), 16) * settings.hub)
-            sparse.append(column({t: ids}, hide_own=t in visible.labels))
-        sparse += [column({t: visible.labels[t] * settings.label}, hide_own=True) for t in columns["labels"]]
+        for t, ids in columns["ids"].items():
+            marks = one_hot(find(nodes[t].keys, ids["keys"]), len(ids["keys"]))
+            marks.data *= ids["values"][marks.indices]
+            sparse.append(column({t: marks}, hide_own=t in visible.labels))
+        sparse += [column({t: visible.labels[t]}, hide_own=True) for t in columns["labels"]]
         # One spare column keeps the matrix from being empty when there is nothing else.
         self._sparse = sp.hstack([*sparse, sp.csr_array((self.size, 1), dtype="f")], format="csr")
+
+    def thinned(self, sparse: sp.csr_array, rng: np.random.Generator) -> sp.csr_array:
+        """About ``feature_cap`` of each row's features, scaled to keep the mean, and all marks.
+
+        This is dropout that also saves the work, so long rows cost a step no more than short ones.
+        """
+        if not self._cap:
+            return sparse
+        lengths = np.diff(sparse.indptr)
+        chance = np.repeat(np.minimum(self._cap / np.maximum(lengths, 1), 1).astype("f"), lengths)
+        chance[sparse.indices >= self._features] = 1
+        kept = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
+        parts = sparse.data[kept] / chance[kept], sparse.indices[kept]
+        return sp.csr_array((*parts, np.searchsorted(kept, sparse.indptr)), shape=sparse.shape)
 
     def take(self, numbers: np.ndarray) -> tuple[tuple[np.ndarray, ...], sp.csr_array]:
         """The dense spaces and the sparse columns of the nodes with these sorted numbers."""

@@ -50,7 +50,9 @@ def metapaths(visible: Visible, node_type: str, settings: MSGATSettings) -> list
     )
 
 
-def memory(visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MSGATSettings) -> float:
+def memory(
+    visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MSGATSettings
+) -> float:
     """Bytes for the samplers, the stored batches and one step's intermediate arrays."""
     graph = visible.graph
     taken = [np.minimum(count_instances(graph, path)[rows], settings.cap) for path in paths]
@@ -58,7 +60,9 @@ def memory(visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: 
     steps = -(-len(rows) // settings.batch_size) or 1
     per_step = slots / steps * 64 + min(graph.nbytes, slots / steps * graph.nbytes / graph.size)
     samplers = 24 * sum(graph.adjacency(step).nnz for path in paths for step in path.steps)
-    return samplers + 3 * max(steps, settings.draws) * per_step + 16 * settings.width * slots / steps
+    return (
+        samplers + 3 * max(steps, settings.draws) * per_step + 16 * settings.width * slots / steps
+    )
 
 
 def fit_state(visible: Visible, node_type: str, settings: MSGATSettings, seed: int = 0) -> State:
@@ -114,6 +118,9 @@ class MSGATInputs:
         visited[0] = visited[numbers] = True
         nodes = (np.cumsum(visited, dtype=np.int32) - 1)[numbers]
         dense, sparse = self._table.take(np.flatnonzero(visited))
+        if draw:
+            rng = np.random.default_rng([self._state["seed"], draw, *rows[:1]])
+            sparse = self._table.thinned(sparse, rng)
 
         slot, position = np.nonzero(nodes)
         copies = positions if self._settings.variant == "concat" else 1

@@ -66,7 +66,9 @@ def _products_backward(saved: tuple, cotangents: tuple) -> tuple:
     return du + 2 * squares[:, None] * u, jnp.matmul(products, u, precision=_EXACT)
 
 
-inner_products.defvjp(lambda u, probes: (inner_products(u, probes), (u, probes)), _products_backward)
+inner_products.defvjp(
+    lambda u, probes: (inner_products(u, probes), (u, probes)), _products_backward
+)
 
 
 @jax.custom_vjp

@@ -55,15 +55,17 @@ class MSGAT(nn.Module):
 
     settings: MSGATSettings = MSGATSettings()
 
-    def _project(self, batch: InstanceBatch, width: int, key) -> Array:
+    def _project(self, batch: InstanceBatch, width: int, key: Array | None) -> Array:
         """W1·Wt·x for every node (Eq. 2 and 3)."""
         in_dense = sum(block.shape[1] for block in batch.dense)
-        weights = self.param("projection", glorot, (batch.columns, width)) * self.settings.init
-        weights = dropout(weights, self.settings.feature_dropout, key, 5)
+        weights = self.param("projection", glorot, (batch.columns, width))
+        weights = dropout(weights, self.settings.feature_dropout, key)
         start = 0
         for index, size in enumerate(batch.spaces if self.settings.feature_transform else ()):
             transform = self.param(f"transform_{index}", glorot, (size, size))
-            weights = weights.at[start : start + size].set(transform @ weights[start : start + size])
+            weights = weights.at[start : start + size].set(
+                transform @ weights[start : start + size]
+            )
             start += size
         transposed = batch.sparse_transposed
         transposed = transposed._replace(lengths=transposed.lengths[: batch.columns - in_dense])
@@ -85,7 +87,6 @@ class MSGAT(nn.Module):
         width, concat = self.settings.width, self.settings.variant == "concat"
         copies = len(batch.nodes) if concat else 1
         table = self._project(batch, width * copies, key).reshape(-1, width)
-        table = dropout(table, self.settings.node_dropout, key)
         nodes = tuple(at.ravel() * copies + p % copies for p, at in enumerate(batch.nodes))
         divisor = jnp.array([1 if concat else length for length in batch.lengths], table.dtype)
         divisor = jnp.repeat(divisor[batch.metapath], batch.nodes[0][0].size)
@@ -107,8 +108,8 @@ class MSGAT(nn.Module):
             swap(squares.reshape(slots)),
             swap(products.reshape(-1, *slots)),
             jnp.sum(probes * bias, axis=-1),
-            batch.segment,
-            swap(batch.nodes[0].astype(u.dtype)) > 0,
+            jnp.asarray(batch.segment),
+            swap(jnp.asarray(batch.nodes[0], u.dtype)) > 0,
             self._curvatures(metapaths).astype(u.dtype)[batch.metapath],
         )
         of_u = kernels.settled(alpha * a[None]).swapaxes(-1, -2).reshape(heads, -1, slots[-1])
@@ -133,7 +134,7 @@ class MSGAT(nn.Module):
         hidden = jnp.tanh(nn.Dense(width, kernel_init=glorot, name="metapath_hidden")(g))
         logits = hidden @ self.param("metapath_attention", glorot, (width, 1))  # Eq. 9
         present = batch.present
-        if train:
+        if key is not None:
             present = present & (uniform(key, present.shape, 3) >= self.settings.path_dropout)
         beta = nn.softmax(logits.reshape(present.shape), where=present)  # Eq. 10
         z = jnp.sum(beta[..., None] * g.reshape(*present.shape, width), axis=1)  # Eq. 11

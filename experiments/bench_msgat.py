@@ -1,0 +1,181 @@
+"""MSGAT beside `torch_msgat`, on the same instances and widths: one step, and the whole run.
+
+Each measurement has a process to itself. Run as a module, this file is that process.
+"""
+
+import json
+import pickle
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from experiments.measure import by_figure, data_path, run_cold, train_cold
+
+CASES = ("gtn-dblp", "gtn-acm", "gtn-imdb")
+REPEATS = 3
+
+
+def unpadded(batch: Any) -> dict[str, Any]:
+    """An `InstanceBatch` as flat arrays with no padding."""
+    nodes = np.stack(batch.nodes, axis=-1)
+    lane, block, _ = np.nonzero(nodes[..., 0])
+    nodes = nodes[nodes[..., 0] > 0]
+    offsets = np.r_[0, np.cumsum(batch.sparse.lengths)]
+    shape = len(batch.sparse.lengths), len(batch.sparse_transposed.lengths)
+    sparse = sp.csr_array((batch.sparse.values, batch.sparse.columns, offsets), shape=shape)
+    lengths, metapath = np.count_nonzero(nodes, axis=1), batch.metapath[lane].astype(np.int64)
+    return {
+        "features": sp.hstack([*map(sp.csr_array, batch.dense), sparse], format="csr"),
+        "nodes": nodes[nodes > 0].astype(np.int64),
+        "offsets": np.cumsum(lengths) - lengths,
+        "metapath": metapath,
+        "group": batch.row[lane, block] * len(batch.lengths) + metapath,
+        "present": batch.present,
+    }
+
+
+def _median_ms(call: Callable[[], object], steps: int) -> float:
+    seconds = []
+    for _ in range(12):
+        start = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[2:]) / steps * 1e3
+
+
+def ours_step(path: str, export: str) -> dict[str, float]:
+    """Time the loop's own program, and write its instances for the baseline."""
+
+    import jax
+
+    import hypergraphs_jax as hg
+    from hypergraphs_jax.data.dataset import TEST, VALIDATION
+    from hypergraphs_jax.models.msgat import MODEL
+    from hypergraphs_jax.run.pipeline import Pipeline
+    from hypergraphs_jax.tasks.classify import Classification
+    from hypergraphs_jax.training import loop
+
+    data = hg.load(path)
+    settings, data = MODEL.presets["default"], hg.with_split(data).canonical()
+    task = Classification(data.graph, data.task)
+    state = MODEL.fit_state(task.visible(), task.node_types[0], settings, 0)
+    pipeline = Pipeline(MODEL, settings, task, [state])
+    inputs, labels = pipeline.inputs(None)[0], data.task.labels.toarray().argmax(axis=1)
+
+    def exported(rows: np.ndarray, draw: int = 0) -> tuple:
+        return unpadded(inputs.batch(rows, draw)), labels[rows]
+
+    epochs = loop.plan_draws(task, settings, 0)
+    shared = {
+        "draws": [[exported(r.rows[0], draw) for r in each] for draw, each in enumerate(epochs, 1)],
+        "validation": exported(np.flatnonzero(data.task.split == VALIDATION)),
+        "test": exported(np.flatnonzero(data.task.split == TEST)),
+        "classes": len(task.classes),
+        "settings": vars(settings),
+    }
+    Path(export).write_bytes(pickle.dumps(shared))
+
+    steps, draws = loop.stack_steps(task, pipeline.inputs, settings, 0)
+    network, rates = pipeline.inference.network, loop.Rates.of(settings)
+    order = np.resize(draws, loop.epochs_per_check(settings, draws) * draws.shape[1])
+    trained = loop.initialise(network, steps, 0)
+
+    def call() -> None:
+        nonlocal trained
+        trained, losses = loop.advance(network, task.loss, trained, steps, order, rates, 0)
+        jax.block_until_ready(losses)
+
+    instances = len(shared["draws"][0][0][0]["group"])
+    return {"ms": _median_ms(call, len(order)), "instances": instances}
+
+
+def _torch_parts(export: str, sparse: bool) -> tuple:
+
+    import torch
+
+    from experiments.torch_msgat import Trainer, to_torch
+
+    torch.manual_seed(0)
+    shared = pickle.loads(Path(export).read_bytes())
+
+    def tensors(arrays: dict, labels: np.ndarray) -> tuple:
+        return to_torch(arrays, sparse), torch.as_tensor(labels)
+
+    draws = [[tensors(*step) for step in epoch] for epoch in shared["draws"]]
+    trainer = Trainer(draws[0][0][0], shared["classes"], shared["settings"])
+    return trainer, draws, tensors(*shared["validation"]), tensors(*shared["test"])
+
+
+def torch_step(export: str) -> dict[str, float]:
+    """Time the baseline with sparse and with dense features."""
+    times = {}
+    for layout in "sparse", "dense":
+        trainer, draws, *_ = _torch_parts(export, layout == "sparse")
+        steps = [step for epoch in draws for step in epoch]
+        times[layout] = _median_ms(lambda t=trainer, s=steps: [t.step(*e) for e in s], len(steps))
+    return times
+
+
+def torch_run(path: str, export: str, layout: str) -> dict[str, float]:
+    """The baseline's whole run: read the file, train, score and save. Sampling comes free."""
+    import torch
+
+    import hypergraphs_jax as hg
+    from hypergraphs_jax.graph.matrices import one_hot
+    from hypergraphs_jax.tasks.metrics import f1_scores
+
+    classes = len(hg.load(path).task.classes)
+    trainer, draws, (validation, known), (test, truth) = _torch_parts(export, layout == "sparse")
+    trainer.fit(draws, [validation], known)
+    torch.save(trainer.model.state_dict(), f"{export}.pt")
+    predicted = trainer.logits([test]).argmax(1)
+    return f1_scores(one_hot(truth.numpy(), classes), one_hot(predicted.numpy(), classes))
+
+
+def _case(path: Path) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        export = Path(folder) / "instances"
+        ours, peer, ours_whole, peer_whole = [], [], [], []
+        for _ in range(REPEATS):
+            ours.append(run_cold(__name__, "ours_step", path, export).result)
+            peer.append(run_cold(__name__, "torch_step", export).result)
+            layout = min(peer[0], key=peer[0].get)
+            ours_whole.append(train_cold(path, "--model", "msgat"))
+            peer_whole.append(run_cold(__name__, "torch_run", path, export, layout))
+    step, peer_step = (
+        statistics.median(r[k] for r in x) for x, k in ((ours, "ms"), (peer, layout))
+    )
+    whole, peer_seconds = (
+        statistics.median(r.seconds for r in x) for x in (ours_whole, peer_whole)
+    )
+    return {
+        "speedup": peer_step / step,
+        "step_ms": step,
+        "torch_step_ms": peer_step,
+        "instances_per_step": ours[0]["instances"],
+        "whole_run_speedup": peer_seconds / whole,
+        "whole_run_s": whole,
+        "torch_whole_run_s": peer_seconds,
+        "peak_gb": max(r.peak_gb for r in ours_whole),
+        "torch_peak_gb": max(r.peak_gb for r in peer_whole),
+        "macro_f1": ours_whole[0].result["test"]["macro_f1"],
+        "torch_macro_f1": peer_whole[0].result["macro_f1"],
+    }
+
+
+def run() -> dict[str, dict[str, float]]:
+    """Every figure for every GTN graph."""
+    paths = {name: data_path(name) for name in CASES}
+    return by_figure({name: _case(path) for name, path in paths.items()})
+
+
+if __name__ == "__main__":
+    workers = {worker.__name__: worker for worker in (ours_step, torch_step, torch_run)}
+    print(json.dumps(workers[sys.argv[1]](*sys.argv[2:])))

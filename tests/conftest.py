@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+from hypergraphs_jax.cli.main import main
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Keep the command's cache out of the user's home, and share it between tests."""
+    folder = str(tmp_path_factory.getbasetemp() / "compiled")
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64():
+        yield
+
+
+@pytest.fixture
+def real_data():
+    def find(name):
+        default = Path(__file__).parents[2] / "shared" / "data"
+        path = Path(os.environ.get("HGJAX_DATA", default)) / name
+        if not path.exists():
+            pytest.skip(f"{name} is not in the folder that HGJAX_DATA names")
+        return path
+
+    return find
+
+
+@pytest.fixture
+def hgjax(capsys):
+    """Run the command in this process. Returns its status, output and notes."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
