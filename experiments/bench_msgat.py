@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+import hypergraphs_jax as hg
 from experiments.measure import by_figure, data_path, run_cold, train_cold
+from hypergraphs_jax.data.dataset import TEST, VALIDATION
 
 CASES = ("gtn-dblp", "gtn-acm", "gtn-imdb")
 REPEATS = 3
@@ -55,19 +57,14 @@ def ours_step(path: str, export: str) -> dict[str, float]:
 
     import jax
 
-    import hypergraphs_jax as hg
-    from hypergraphs_jax.data.dataset import TEST, VALIDATION
     from hypergraphs_jax.models.msgat import MODEL
-    from hypergraphs_jax.run.pipeline import Pipeline
-    from hypergraphs_jax.tasks.classify import Classification
+    from hypergraphs_jax.run.ensemble import Ensemble
     from hypergraphs_jax.training import loop
 
-    data = hg.load(path)
-    settings, data = MODEL.presets["default"], hg.with_split(data).canonical()
-    task = Classification(data.graph, data.task)
-    state = MODEL.fit_state(task.visible(), task.node_types[0], settings, 0)
-    pipeline = Pipeline(MODEL, settings, task, [state])
-    inputs, labels = pipeline.inputs(None)[0], data.task.labels.toarray().argmax(axis=1)
+    settings, data = MODEL.presets["default"], hg.with_split(hg.load(path)).canonical()
+    ensemble = Ensemble(MODEL, settings, data, data.task.split[None], seed=0)
+    task, (inference,) = ensemble.task, ensemble.members
+    inputs, labels = inference.inputs[0], data.task.labels.toarray().argmax(axis=1)
 
     def exported(rows: np.ndarray, draw: int = 0) -> tuple:
         return unpadded(inputs.batch(rows, draw)), labels[rows]
@@ -78,12 +75,12 @@ def ours_step(path: str, export: str) -> dict[str, float]:
         "validation": exported(np.flatnonzero(data.task.split == VALIDATION)),
         "test": exported(np.flatnonzero(data.task.split == TEST)),
         "classes": len(task.classes),
-        "settings": vars(settings),
+        "settings": vars(settings) | loop.Rates.of(settings, task.train_size)._asdict(),
     }
     Path(export).write_bytes(pickle.dumps(shared))
 
-    steps, draws = loop.stack_steps(task, pipeline.inputs, settings, 0)
-    network, rates = pipeline.inference.network, loop.Rates.of(settings)
+    steps, draws = loop.stack_steps(task, lambda fold: inference.inputs, settings, 0)
+    network, rates = inference.network, loop.Rates.of(settings, task.train_size)
     order = np.resize(draws, loop.epochs_per_check(settings, draws) * draws.shape[1])
     trained = loop.initialise(network, steps, 0)
 
@@ -127,7 +124,6 @@ def torch_run(path: str, export: str, layout: str) -> dict[str, float]:
     """The baseline's whole run: read the file, train, score and save. Sampling comes free."""
     import torch
 
-    import hypergraphs_jax as hg
     from hypergraphs_jax.graph.matrices import one_hot
     from hypergraphs_jax.tasks.metrics import f1_scores
 

@@ -119,19 +119,23 @@ class Trainer:
             {"params": others},
         ]
         self.optimizer = torch.optim.Adam(groups, lr=settings["learning_rate"], fused=True)
+        self.average, self.steps = copy.deepcopy(self.model).eval(), 0
 
     def step(self, batch: Batch, labels: Tensor) -> None:
         """One update."""
-        self.model.train()
         self.optimizer.zero_grad()
         F.cross_entropy(self.model(batch), labels).backward()
         self.optimizer.step()
+        self.steps += 1
+        share = max(1 - self.model.settings["averaging"], 1 / self.steps)
+        with torch.no_grad():
+            for mean, value in zip(self.average.parameters(), self.model.parameters(), strict=True):
+                mean.lerp_(value, share)
 
     @torch.no_grad()
     def logits(self, batches: list[Batch]) -> Tensor:
-        """Outputs without dropout."""
-        self.model.eval()
-        return torch.cat([self.model(batch) for batch in batches])
+        """The averaged weights' outputs."""
+        return torch.cat([self.average(batch) for batch in batches])
 
     def fit(self, draws: list[list], validation: list[Batch], labels: Tensor) -> int:
         """Train with the library's schedule, keep the best weights, and return the epochs run."""
@@ -147,9 +151,9 @@ class Trainer:
                     best_loss, best_epoch, best = (
                         loss,
                         epoch,
-                        copy.deepcopy(self.model.state_dict()),
+                        copy.deepcopy(self.average.state_dict()),
                     )
                 if epoch - best_epoch >= settings["patience"] * stride:
                     break
-        self.model.load_state_dict(best)
+        self.average.load_state_dict(best)
         return epoch

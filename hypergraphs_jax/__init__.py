@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hypergraphs_jax.graph.typed import edge_matrix as edge_matrix
     from hypergraphs_jax.models.contract import Visible as Visible
     from hypergraphs_jax.models.msgat import MSGAT as MSGAT
+    from hypergraphs_jax.models.mvhgnn import MVHGNN as MVHGNN
     from hypergraphs_jax.run.fitting import fit as fit
     from hypergraphs_jax.run.fitting import with_split as with_split
     from hypergraphs_jax.run.trained import Run as Run
@@ -34,6 +35,7 @@ _EXPORTS = {
     "graph.typed": ("Graph", "Nodes", "Relation", "edge_matrix"),
     "models.contract": ("Visible",),
     "models.msgat": ("MSGAT",),
+    "models.mvhgnn": ("MVHGNN",),
     "run.fitting": ("fit", "with_split"),
     "run.trained": ("Run", "load_run"),
 }

@@ -48,6 +48,7 @@ def _convert(name: str, kind: Any, value: Any) -> Any:
 class Settings:
     """How to split and train. docs/settings.md describes each field."""
 
+    members: int = setting(1, least=1)
     epochs: int = setting(200, least=1)
     patience: int = setting(8, least=1)
     check_every: int = setting(8, least=1)
@@ -55,6 +56,8 @@ class Settings:
     draws: int = setting(1, least=1)
     learning_rate: float = setting(0.005, above=0)
     weight_decay: float = setting(0.0, least=0)
+    averaging: float = setting(0.0, least=0, below=1)
+    adapt_shares: bool = True
     split_seed: int = setting(0, least=0)
     hops: int = setting(3, least=0)
     max_metapaths: int = setting(16, least=1)

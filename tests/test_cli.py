@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from hypergraphs_jax.cli.printing import scores_text
 from hypergraphs_jax.data.load import EXAMPLE
 from hypergraphs_jax.data.writing import write_table
 
@@ -26,7 +27,9 @@ def test_demo_saves_a_run_that_a_new_process_uses(hgjax, tmp_path):
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
     assert status == 0
     assert f"{metrics['test']['macro_f1']:.4f}" in out
-    assert metrics["test"]["macro_f1"] > 0.7
+    assert (
+        metrics["test"]["macro_f1"] > metrics["baselines"]["label_propagation"]["test"]["macro_f1"]
+    )
 
     in_new_process("predict", tmp_path / "run", "--out", tmp_path / "p.csv")
     predicted = {row["id"]: row["prediction"] for row in rows(tmp_path / "p.csv")}
@@ -53,6 +56,22 @@ def test_msgat_on_real_dblp(hgjax, real_data, tmp_path):
     status, out, _ = hgjax("train", data, "--model", "msgat", "--out", tmp_path, "--json")
     assert status == 0
     assert json.loads(out)["test"]["macro_f1"] > 0.93
+
+
+def test_the_default_model_on_real_imdb(hgjax, real_data, tmp_path):
+    status, out, _ = hgjax("train", real_data("hgb/IMDB.zip"), "--out", tmp_path, "--json")
+    assert status == 0
+    assert json.loads(out)["test"]["macro_f1"] > 0.66
+
+
+def test_a_baseline_that_the_model_does_not_beat_is_named():
+    def scores(macro, micro):
+        return {part: {"macro_f1": macro, "micro_f1": micro} for part in ("validation", "test")}
+
+    baselines = {"majority": scores(0.2, 0.5), "label_propagation": scores(0.5, 0.7)}
+    text = scores_text(scores(0.6, 0.7) | {"baselines": baselines})
+    assert text.count("does not beat") == 1
+    assert "does not beat the label propagation baseline in micro_f1 on the test rows" in text
 
 
 def test_inspect_counts_instances(hgjax):

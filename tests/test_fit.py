@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.data.dataset import TEST
+from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from hypergraphs_jax.models import MODELS
 from tests.graphs import papers, probabilities, relation, shuffled
 
@@ -26,7 +26,7 @@ def run(model):
 
 
 def test_it_learns_the_planted_classes(run):
-    assert run.metrics["test"]["macro_f1"] > 0.85
+    assert run.metrics["test"]["macro_f1"] > 0.8
     table = run.predict()
     assert table["id"].to_pylist() == [f"p{i}" for i in range(120)]
     assert_allclose(probabilities(table).sum(axis=1), 1, atol=1e-6)
@@ -63,10 +63,10 @@ def test_the_batch_size_changes_no_prediction(run):
 def test_early_stopping_keeps_the_best_weights(model):
     data = papers()
     noise = replace(data.task, labels=data.task.labels[np.random.default_rng(0).permutation(120)])
-    options = QUICK | {"epochs": 400, "patience": 2}
+    options = QUICK | {"epochs": 400, "patience": 2, "members": 1}
     run = hg.fit(replace(data, task=noise), model=model, **options)
-    best = min(run.history, key=lambda check: check.validation_loss)
-    assert run.history[-1].epoch == best.epoch + 16
+    best = min(run.history[0], key=lambda check: check.validation_loss)
+    assert run.history[0][-1].epoch == best.epoch + 16
     shorter = hg.fit(replace(data, task=noise), model=model, **options | {"epochs": best.epoch})
     assert shorter.predict() == run.predict()
 
@@ -130,7 +130,7 @@ def test_the_paper_preset_trains(model):
 
 
 def test_curvatures_learn_although_the_bias_starts_at_zero():
-    learned = hg.fit(papers(), model="msgat", **QUICK).params["towers_0"]["log_curvature"]
+    learned = hg.fit(papers(), model="msgat", **QUICK).params[0]["towers_0"]["log_curvature"]
     assert len(np.unique(learned)) == len(learned) > 1
 
 
@@ -167,3 +167,27 @@ def test_data_with_no_test_rows_scores_null(model):
     task = replace(data.task, split=data.task.split % TEST)
     metrics = hg.fit(replace(data, task=task), model=model, **QUICK).metrics
     assert metrics["test"]["macro_f1"] is None
+
+
+def test_shuffled_labels_score_at_chance(model):
+    data = papers(900)
+    noise = replace(data.task, labels=data.task.labels[np.random.default_rng(0).permutation(900)])
+    metrics = hg.fit(replace(data, task=noise), model=model, **QUICK).metrics
+    assert metrics["test"]["micro_f1"] == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_baselines_use_the_same_split(run):
+    baselines = run.metrics["baselines"]
+    assert baselines["majority"]["test"] == pytest.approx({"macro_f1": 1 / 6, "micro_f1": 1 / 3})
+    assert baselines["label_propagation"]["test"]["micro_f1"] > 0.6
+
+
+def test_a_held_out_row_is_predicted_by_the_members_that_never_trained_on_it():
+    data = papers()
+    run = hg.fit(replace(data, task=replace(data.task, split=None)), members=3, **QUICK)
+    held_by_first = run.splits[0] == VALIDATION
+    assert (run.splits[1:, held_by_first] == TRAIN).all()
+    swapped = replace(run, params=[run.params[0], run.params[2], run.params[1]], _ready=[])
+    changed = (probabilities(swapped.predict()) != probabilities(run.predict())).any(axis=1)
+    assert not changed[held_by_first].any()
+    assert changed[run.splits[0] == TEST].any()

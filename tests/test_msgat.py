@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose
 
 import hypergraphs_jax as hg
 from hypergraphs_jax import poincare as ball
-from hypergraphs_jax.models.msgat import PRESETS, MSGATInputs, fit_state
+from hypergraphs_jax.models.msgat import PRESETS, MSGATInputs
 from tests.graphs import papers, shuffled, walks
 
 PATHS = ("paper-author", "paper-author-paper", "paper-[cites]-paper-venue")
-PAPER = replace(PRESETS["paper"], width=5, heads=2, cap=64, metapaths=PATHS)
-DEFAULT = replace(PRESETS["default"], width=8, cap=6, hops=2)
+PAPER = replace(PRESETS["paper"], width=5, heads=2, metapaths=PATHS)
+DEFAULT = replace(PRESETS["default"], width=8, predict_cap=6, hops=2)
 
 
 def one_feature_space():
@@ -27,12 +27,11 @@ def one_feature_space():
 
 
 def build(visible, settings, rows):
-    state = fit_state(visible, "paper", settings)
-    inputs, module = MSGATInputs(visible, state, settings), hg.MSGAT(settings)
+    inputs, module = MSGATInputs(visible, "paper", settings), hg.MSGAT(settings)
     batch, rng = inputs.batch(rows), np.random.default_rng(0)
     shapes = jax.eval_shape(module.init, jax.random.key(0), batch)
     params = jax.tree.map(lambda leaf: jnp.asarray(rng.normal(size=leaf.shape) * 0.4), shapes)
-    return state, inputs, module, batch, params
+    return inputs.state, inputs, module, batch, params
 
 
 def literal(params, graph, paths, rows, variant):
@@ -104,7 +103,9 @@ def test_padding_batch_size_and_row_order_change_nothing(variant):
     assert_allclose(embed(padded)[:60], whole, atol=1e-5)
     assert_allclose(embed(inputs.batch(rows[[59, 4]])), whole[np.array([59, 4])], atol=1e-5)
     other, orders = shuffled(data)
-    moved = MSGATInputs(hg.Visible(other.graph, {"paper": other.task.labels}), state, settings)
+    moved = MSGATInputs(
+        hg.Visible(other.graph, {"paper": other.task.labels}), "paper", settings, state=state
+    )
     assert_allclose(embed(moved.batch(rows)), whole[orders["paper"]], atol=1e-5)
 
 
@@ -112,7 +113,7 @@ def test_renaming_nodes_changes_nothing_where_all_instances_fit():
     data, rows = one_feature_space(), np.arange(24)
     state, _, module, batch, params = build(hg.Visible(data.graph), PAPER, rows)
     other, orders = shuffled(data, rename=True)
-    renamed = MSGATInputs(hg.Visible(other.graph), state, PAPER).batch(rows)
+    renamed = MSGATInputs(hg.Visible(other.graph), "paper", PAPER, state=state).batch(rows)
     embed = jax.jit(lambda batch: module.apply(params, batch).embedding)
     assert_allclose(embed(renamed), embed(batch)[orders["paper"]], atol=1e-5)
 
@@ -121,11 +122,11 @@ def test_a_node_never_sees_its_own_label():
     data = papers(60)
     flipped = data.task.labels.toarray()
     flipped[5] = np.roll(flipped[5], 1)
-    state = fit_state(hg.Visible(data.graph, {"paper": data.task.labels}), "paper", DEFAULT)
+    inputs = MSGATInputs(hg.Visible(data.graph, {"paper": data.task.labels}), "paper", DEFAULT)
 
     def same_inputs(rows):
         before, after = (
-            MSGATInputs(hg.Visible(data.graph, {"paper": y}), state, DEFAULT).batch(rows)
+            inputs.with_labels({"paper": y}).batch(rows)
             for y in (data.task.labels, sp.csr_array(flipped))
         )
         return jax.tree.all(jax.tree.map(np.array_equal, before, after))

@@ -4,8 +4,9 @@ import scipy.sparse as sp
 
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
+from hypergraphs_jax.tasks import decisions
 from hypergraphs_jax.tasks.metrics import f1_scores
-from hypergraphs_jax.tasks.splits import complete_split
+from hypergraphs_jax.tasks.splits import complete_split, member_splits
 
 LABELS = np.repeat(["a", "b", "lone"], [200, 100, 1])
 KEYS = hg.Nodes.of(range(310)).keys
@@ -33,3 +34,40 @@ def test_f1_scores():
     predicted = sp.csr_array([[1, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
     expected = {"macro_f1": (4 / 6 + 2 / 4) / 2, "micro_f1": 6 / 10}
     assert f1_scores(truth, predicted) == pytest.approx(expected)
+
+
+def test_members_hold_out_different_rows_and_never_touch_the_test_rows():
+    given = np.where(np.arange(310) % 2, TEST, TRAIN)
+    task = hg.Classes.of("n", 310, range(301), LABELS, split=given)
+    splits = member_splits(task, complete_split(task, KEYS, 0), KEYS, 5, 0)
+    assert (splits[:, 1:301:2] == TEST).all()
+    assert (splits == VALIDATION).sum(axis=0).max() == 1
+    assert (splits == VALIDATION).sum(axis=1).min() >= 27
+    assert (splits[:, 300] == TRAIN).all()
+
+
+def test_validation_rows_that_the_data_gives_train_no_member():
+    given = np.arange(310) % 3 + 1
+    task = hg.Classes.of("n", 310, range(301), LABELS, split=given)
+    split = complete_split(task, KEYS, 0)
+    assert (member_splits(task, split, KEYS, 4, 0) == split).all()
+
+
+def test_the_temperature_undoes_overconfidence():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(5000, 3))
+    truth = np.eye(3)[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)]
+    assert decisions.fit_temperature(2 * logits, truth, False) == pytest.approx(2, rel=0.1)
+
+
+def test_several_labels_are_chosen_by_threshold_and_never_none():
+    scores = np.array([[0.9, 0.4, 0.2], [0.1, 0.2, 0.05]])
+    assert decisions.choose(scores, 0.3).toarray().tolist() == [[1, 1, 0], [0, 1, 0]]
+    assert 0.2 < decisions.fit_threshold(scores, sp.csr_array([[1, 1, 0], [0, 1, 0]])) < 0.4
+
+
+def test_class_shares_are_estimated_without_labels():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000) + np.where(rng.random(4000) < 0.8, -1, 1)
+    balanced = decisions.probabilities(np.c_[-x, x], False)
+    assert decisions.estimate_shares(balanced) == pytest.approx([0.8, 0.2], abs=0.03)

@@ -35,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--overwrite", action="store_true", help="replace an existing run")
         each.add_argument("--seed", metavar="N", type=int, default=0, help="changes training only")
     for each in demo, inspect, train:
-        each.add_argument("--model", default="msgat", help="msgat (default)")
+        each.add_argument("--model", default="mvhgnn", help="mvhgnn (default) or msgat")
         each.add_argument("--preset", default="default", help="default, or paper: as published")
         each.add_argument(
             "--set", metavar="KEY=VALUE", action="append", default=[], help="change a setting"

@@ -23,11 +23,18 @@ def table_text(records: Sequence[dict[str, Any]]) -> str:
 
 
 def scores_text(metrics: dict[str, Any]) -> str:
-    """The model's scores, then each baseline's on the test split."""
-    rows = [{"": part, **metrics[part]} for part in ("validation", "test")]
-    for name, scores in metrics["baselines"].items():
-        rows.append({"": f"test, {name.replace('_', ' ')}", **scores["test"]})
-    return table_text(rows)
+    """The model's scores, each baseline's on the test split, and which ones it fails to beat."""
+    baselines = {name.replace("_", " "): scores for name, scores in metrics["baselines"].items()}
+    parts = [part for part in metrics if part != "baselines"]
+    rows = [{"": part.replace("_", " "), **metrics[part]} for part in parts]
+    rows += [{"": f"test, {name} baseline", **scores["test"]} for name, scores in baselines.items()]
+    part = "validation" if None in metrics["test"].values() else "test"
+    verdicts = [
+        f"The model does not beat the {name} baseline in {' and '.join(lost)} on the {part} rows."
+        for name, scores in baselines.items()
+        if (lost := [key for key, score in scores[part].items() if metrics[part][key] <= score])
+    ]
+    return "\n".join([table_text(rows), *verdicts])
 
 
 def summary_text(summary: dict[str, Any]) -> str:

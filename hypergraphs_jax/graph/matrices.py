@@ -1,11 +1,12 @@
 """Small helpers for matrices that may be dense or sparse."""
 
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
+Either = TypeVar("Either", np.ndarray, sp.csr_array)
 
 # Above this share of non-zeros, a dense product beats a sparse one on a CPU.
 _DENSE_ABOVE = 0.2
@@ -40,7 +41,7 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return (values != 0) / np.where(values != 0, values, 1).astype(np.result_type(values, "f"))
 
 
-def scale_rows(matrix: Matrix, factors: np.ndarray) -> Matrix:
+def scale_rows(matrix: Either, factors: np.ndarray) -> Either:
     """Each row times its factor."""
     if isinstance(matrix, np.ndarray):
         return matrix * factors[:, None].astype(matrix.dtype)
@@ -48,9 +49,10 @@ def scale_rows(matrix: Matrix, factors: np.ndarray) -> Matrix:
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def unit_rows(matrix: Matrix) -> Matrix:
-    """Rows scaled to length one. Zero rows stay zero."""
-    return scale_rows(matrix, reciprocal(np.sqrt((matrix * matrix).sum(axis=1))))
+def unit_rows(matrix: Either, *, shortest: float = 0) -> Either:
+    """Rows scaled to length one. Zero rows stay zero, and those below ``shortest`` stay short."""
+    lengths = np.sqrt((matrix * matrix).sum(axis=1))
+    return scale_rows(matrix, reciprocal(np.maximum(lengths, shortest)))
 
 
 def mean_rows(matrix: sp.csr_array) -> sp.csr_array:

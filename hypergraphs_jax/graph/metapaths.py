@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.graph.matrices import mean_rows
 from hypergraphs_jax.graph.typed import Graph, Step
 
 log = logging.getLogger(__name__)
@@ -84,19 +83,34 @@ def parse_metapath(graph: Graph, start: str, text: str) -> Metapath:
     )
 
 
+def _goes_nowhere(graph: Graph, path: Metapath) -> bool:
+    """Whether the last two steps can only return to where they began, as venue-paper-venue does."""
+    if len(path.steps) < 2:
+        return False
+    out, back = path.steps[-2:]
+    mirrored = out.relation == back.relation and out.reverse != back.reverse
+    return mirrored and bool(np.diff(graph.adjacency(back).indptr).max() <= 1)
+
+
 def choose_metapaths(
-    graph: Graph, start: str, *, hops: int, budget: int, given: Sequence[str] = ()
+    graph: Graph,
+    start: str,
+    *,
+    hops: int,
+    budget: int,
+    given: Sequence[str] = (),
+    prune: bool = False,
 ) -> list[Metapath]:
     """The node itself, then the ``given`` metapaths or else all of up to ``hops`` steps.
 
     Metapaths with no instance are left out. At most ``budget`` are kept, shorter ones first, and
     within one length those that a random walk is likeliest to complete. Only kept metapaths are
-    extended, so the work is bounded by the budget.
+    extended, so the work is bounded by the budget. ``prune`` leaves out those that repeat a
+    shorter one.
     """
     alone = Metapath(start, start)
     if given:
         return list(dict.fromkeys([alone, *(parse_metapath(graph, start, t) for t in given)]))
-    walks = {step: mean_rows(graph.adjacency(step)).T for step in graph.steps}
     chosen = [alone]
     frontier = {alone: np.full(len(graph.nodes[start]), 1 / max(len(graph.nodes[start]), 1))}
     for length in range(1, hops + 1):
@@ -104,7 +118,8 @@ def choose_metapaths(
             longer: mass
             for path, before in frontier.items()
             for longer in _extensions(graph, path)
-            if (mass := walks[longer.steps[-1]] @ before).any()
+            if not (prune and _goes_nowhere(graph, longer))
+            and (mass := before @ graph.means(longer.steps[-1])).any()
         }
         ranked = sorted(reached, key=lambda path: -round(reached[path].sum(), 4))
         kept = ranked[: budget - len(chosen)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from hypergraphs_jax.errors import InputError, choices
 from hypergraphs_jax.graph.keys import keys_of
-from hypergraphs_jax.graph.matrices import Matrix, compact
+from hypergraphs_jax.graph.matrices import Matrix, compact, mean_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,7 @@ class Graph:
     nodes: Mapping[str, Nodes]
     relations: Mapping[str, Relation]
     _reversed: dict[str, sp.csr_array] = field(default_factory=dict, init=False, repr=False)
+    _means: dict[Step, sp.csr_array] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, relation in self.relations.items():
@@ -136,6 +138,34 @@ class Graph:
         if step.reverse and step.relation not in self._reversed:
             self._reversed[step.relation] = matrix.T.tocsr()
         return self._reversed[step.relation] if step.reverse else matrix
+
+    def means(self, step: Step) -> sp.csr_array:
+        """The step's matrix with rows that sum to one."""
+        if step not in self._means:
+            self._means[step] = mean_rows(self.adjacency(step))
+        return self._means[step]
+
+    def merged(self) -> tuple[sp.csr_array, dict[str, slice]]:
+        """All relations as one symmetric sparse matrix, and where each type lies in it."""
+        bounds = np.cumsum([0, *map(len, self.nodes.values())]).tolist()
+        spans = {t: slice(*pair) for t, pair in zip(self.nodes, pairwise(bounds), strict=True)}
+        merged = sp.csr_array((self.size, self.size), dtype=np.float32)
+        for relation in self.relations.values():
+            edges = relation.adjacency.tocoo()
+            ends = (
+                edges.row + spans[relation.source].start,
+                edges.col + spans[relation.target].start,
+            )
+            placed = sp.csr_array((edges.data, ends), shape=merged.shape)
+            merged += placed.maximum(placed.T)
+        return merged, spans
+
+    def best_connected(self, node_type: str, *, least: float, most: int) -> np.ndarray:
+        """The ``most`` rows of highest degree that have ``least`` edges or more, in key order."""
+        keys, degrees = self.nodes[node_type].keys, self.degrees(node_type)
+        rows = np.flatnonzero(degrees >= least)
+        rows = rows[np.lexsort((keys[rows], -degrees[rows]))[:most]]
+        return rows[np.argsort(keys[rows])]
 
     def degrees(self, node_type: str) -> np.ndarray:
         """The number of edges at each node of a type, over all relations."""

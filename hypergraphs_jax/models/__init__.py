@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from hypergraphs_jax.errors import InputError, choices
-from hypergraphs_jax.models import msgat
+from hypergraphs_jax.models import msgat, mvhgnn
 from hypergraphs_jax.models.contract import Model
 from hypergraphs_jax.settings import Settings
 
-MODELS = {"msgat": msgat.MODEL}
+MODELS = {"mvhgnn": mvhgnn.MODEL, "msgat": msgat.MODEL}
 
 
 def model_named(name: str) -> Model:

@@ -1,8 +1,8 @@
 """What a model must offer, so that any model trains on any task.
 
 1. The task says what is `Visible`, and which node types to embed.
-2. For each such type the model fits its input state, which is saved, and prepares `Inputs`,
-   which can be rebuilt. Some rows of the type then give a padded batch.
+2. For each such type the model prepares `Inputs`. What it fits on the way is their state, which
+   is saved, and from which they can be rebuilt. Some rows of the type then give a padded batch.
 3. The model's Flax module maps a batch to an `Encoding`.
 4. The task turns embeddings into a loss and scores.
 """
@@ -45,8 +45,13 @@ class Encoding(NamedTuple):
 class Inputs(Protocol):
     """The prepared inputs of one node type."""
 
+    state: State
+
     def batch(self, rows: np.ndarray, draw: int = 0) -> Any:
         """A batch that obeys the padding contract. Draw 0 predicts; later draws train."""
+
+    def with_labels(self, labels: Mapping[str, sp.csr_array]) -> "Inputs":
+        """The same inputs with other labels visible."""
 
 
 class Model(NamedTuple):
@@ -56,6 +61,6 @@ class Model(NamedTuple):
     metapaths: Callable[[Visible, str, Any], list[Metapath]]  # (visible, node type, settings)
     # Bytes that training takes beyond the graph: (visible, metapaths, training rows, settings)
     memory: Callable[[Visible, list[Metapath], np.ndarray, Any], float]
-    fit_state: Callable[[Visible, str, Any, int], State]  # (visible, node type, settings, seed)
-    prepare: Callable[[Visible, State, Any], Inputs]  # (visible, state, settings)
+    inputs: Callable[..., Inputs]  # (visible, node type, settings, *, seed, state)
     module: Callable[[Any], nn.Module]  # (settings)
+    output_layer: Callable[[Any], nn.Module | None] = lambda settings: None  # after the task's head

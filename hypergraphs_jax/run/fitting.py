@@ -1,18 +1,22 @@
 """From a data set to a trained run."""
 
 import numbers
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
-from hypergraphs_jax.data.dataset import Dataset
+from hypergraphs_jax.data.dataset import VALIDATION, Dataset
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import model_named, resolve_settings
-from hypergraphs_jax.run.pipeline import Pipeline
+from hypergraphs_jax.run.ensemble import Ensemble
 from hypergraphs_jax.run.trained import Run
+from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.classify import Classification
-from hypergraphs_jax.tasks.splits import complete_split
+from hypergraphs_jax.tasks.splits import complete_split, member_splits
 from hypergraphs_jax.training.loop import Check, train
 
 
@@ -24,10 +28,27 @@ def with_split(data: Dataset, seed: int = 0) -> Dataset:
     return replace(data, task=replace(data.task, split=split))
 
 
+def _train_member(
+    ensemble: Ensemble, index: int, settings: Settings, seed: int, progress: bool
+) -> list[Check]:
+    title = f"member {index + 1} of {settings.members}" if settings.members > 1 else None
+    with tqdm(
+        desc=title, total=settings.epochs, unit="epoch", leave=False, disable=not progress
+    ) as bar:
+
+        def show(check: Check) -> None:
+            bar.set_postfix_str(f"validation loss {check.validation_loss:.4f}", refresh=False)
+            bar.update(check.epoch - bar.n)
+
+        own_seed = int(np.random.default_rng([seed, index]).integers(2**31))
+        task, member = ensemble.tasks[index], ensemble.members[index]
+        return train(task, member, partial(ensemble.inputs, index), settings, own_seed, show)
+
+
 def fit(
     data: Dataset,
     *,
-    model: str = "msgat",
+    model: str = "mvhgnn",
     preset: str = "default",
     seed: int = 0,
     progress: bool = False,
@@ -40,33 +61,36 @@ def fit(
     settings, parts = resolve_settings(model, preset, changes), model_named(model)
     if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**31:
         raise InputError(f"The seed cannot be {seed!r}. Give a whole number from 0 to 2147483647.")
-    seed = int(seed)
+    seed, stated = int(seed), data.task
     data = with_split(data, settings.split_seed)
     ordered = data.canonical()
-    assert ordered.task is not None
-    task = Classification(ordered.graph, ordered.task)
-    task.check()
-    states = [parts.fit_state(task.visible(), name, settings, seed) for name in task.node_types]
-    pipeline = Pipeline(parts, settings, task, states)
-
-    with tqdm(total=settings.epochs, unit="epoch", leave=False, disable=not progress) as bar:
-
-        def show(check: Check) -> None:
-            bar.set_postfix_str(f"validation loss {check.validation_loss:.4f}", refresh=False)
-            bar.update(check.epoch - bar.n)
-
-        history = train(task, pipeline.inference, pipeline.inputs, settings, seed, show)
-    decision = task.fit_decision(pipeline.inference)
+    assert stated is not None and ordered.task is not None and ordered.task.split is not None
+    Classification(ordered.graph, ordered.task).check()
+    order, keys = (
+        data.graph.nodes[stated.node_type].order,
+        ordered.graph.nodes[stated.node_type].keys,
+    )
+    splits = member_splits(
+        stated.take(order), ordered.task.split, keys, settings.members, settings.split_seed
+    )
+    ensemble = Ensemble(parts, settings, ordered, splits, seed=seed)
+    with ThreadPoolExecutor(1) as helper:
+        baselines = helper.submit(ensemble.task.baselines)
+        history = [_train_member(ensemble, i, settings, seed, progress) for i in range(len(splits))]
+    held_out = np.flatnonzero((splits == VALIDATION).any(axis=0))
+    decision = ensemble.task.fit_decision(ensemble, held_out)
+    metrics = ensemble.task.metrics(ensemble, decision, held_out)
     return Run(
         model=model,
         preset=preset,
         seed=seed,
         settings=settings,
         data=data,
-        states=states,
-        params=pipeline.inference.params,
+        splits=splits[:, np.argsort(order)],
+        states=ensemble.states,
+        params=[member.params for member in ensemble.members],
         decision=decision,
         history=history,
-        metrics=task.metrics(pipeline.inference, decision),
-        _ready=[task, pipeline.inference],
+        metrics=metrics | {"baselines": baselines.result()},
+        _ready=[ensemble],
     )

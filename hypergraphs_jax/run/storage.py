@@ -23,7 +23,7 @@ from hypergraphs_jax.training.loop import Check
 FORMAT_VERSION = 1
 FIELDS = (
     *("model", "preset", "seed", "settings", "metrics", "history"),
-    *("data", "states", "decision", "params"),
+    *("data", "splits", "states", "decision", "params"),
 )
 
 
@@ -63,14 +63,16 @@ def write_run(run: dict[str, Any], path: Path, overwrite: bool) -> None:
         "hypergraphs_jax": __version__,
         **{name: run[name] for name in ("model", "preset", "seed")},
         "settings": asdict(run["settings"]),
-        "history": [check._asdict() for check in run["history"]],
+        "history": [[check._asdict() for check in curve] for curve in run["history"]],
     }
     with staged(path, overwrite) as folder:
         (folder / "run.json").write_text(json.dumps(description, indent=1) + "\n")
         (folder / "metrics.json").write_text(json.dumps(run["metrics"], indent=1) + "\n")
         write_table(_split_table(run["data"]), folder / "split.csv")
         write_packed(_flatten(run["data"]), folder / "data")
-        write_packed({name: run[name] for name in ("states", "decision")}, folder / "state")
+        write_packed(
+            {name: run[name] for name in ("splits", "states", "decision")}, folder / "state"
+        )
         # As NumPy arrays, the weights carry no trace of the device that trained them.
         ocp.save(folder / "weights", jax.device_get(run["params"]))
 
@@ -90,7 +92,7 @@ def read_run(path: Path) -> dict[str, Any]:
             **{name: saved[name] for name in ("model", "preset", "seed")},
             "settings": resolve_settings(saved["model"], saved["preset"], saved["settings"]),
             "metrics": json.loads((path / "metrics.json").read_bytes()),
-            "history": [Check(**check) for check in saved["history"]],
+            "history": [[Check(**check) for check in curve] for curve in saved["history"]],
             "data": _rebuild(read_packed(path / "data")),
             **read_packed(path / "state"),
             "params": ocp.load(path.resolve() / "weights"),

@@ -13,11 +13,8 @@ from hypergraphs_jax.graph.typed import Nodes
 from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run import storage
-from hypergraphs_jax.run.pipeline import Pipeline
+from hypergraphs_jax.run.ensemble import Ensemble
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.classify import Classification
-from hypergraphs_jax.tasks.contract import Task
-from hypergraphs_jax.training.inference import Inference
 from hypergraphs_jax.training.loop import Check
 
 
@@ -31,22 +28,25 @@ class Run:
     metrics: dict[str, Any]
     settings: Settings = field(repr=False)
     data: Dataset = field(repr=False)  # with the complete split
+    splits: np.ndarray = field(repr=False)  # [members, N] each member's own
     states: list[State] = field(repr=False)  # the model's input state for each tower
-    params: Any = field(repr=False)
+    params: list[Any] = field(repr=False)  # for each member
     decision: State = field(repr=False)
-    history: list[Check] = field(repr=False)
-    _ready: list[Any] = field(default_factory=list, repr=False)
+    history: list[list[Check]] = field(repr=False)  # for each member
+    _ready: list[Ensemble] = field(default_factory=list, repr=False)
 
-    def _prepared(self) -> tuple[Task, Inference]:
+    def _prepared(self) -> tuple[Ensemble, Nodes]:
+        """The members, ready to predict rows in canonical order, and the target nodes."""
+        assert self.data.task is not None
+        nodes = self.data.graph.nodes[self.data.task.node_type]
         if not self._ready:
+            parts, splits = model_named(self.model), self.splits[:, nodes.order]
             ordered = self.data.canonical()
-            assert ordered.task is not None
-            task = Classification(ordered.graph, ordered.task)
-            pipeline = Pipeline(model_named(self.model), self.settings, task, self.states)
-            self._ready.extend([task, pipeline.inference])
-        task, inference = self._ready
-        inference.params = self.params
-        return task, inference
+            self._ready.append(
+                Ensemble(parts, self.settings, ordered, splits, seed=self.seed, states=self.states)
+            )
+        self._ready[0].load(self.params)
+        return self._ready[0], nodes
 
     def _by_id(self, nodes: Nodes, columns: pa.Table) -> pa.Table:
         """Rows in canonical order back in the user's, behind their ids and names."""
@@ -57,15 +57,15 @@ class Run:
 
     def predict(self) -> pa.Table:
         """A row per target node, in the data's order: ``id``, ``prediction``, ``p_<class>``..."""
-        task, inference = self._prepared()
-        nodes = self.data.graph.nodes[task.node_types[0]]
-        return self._by_id(nodes, task.predictions(inference, self.decision, np.arange(len(nodes))))
+        ensemble, nodes = self._prepared()
+        return self._by_id(
+            nodes, ensemble.task.predictions(ensemble, self.decision, np.arange(len(nodes)))
+        )
 
     def embed(self) -> pa.Table:
         """A row per target node, in the data's order: ``id``, ``e0``, ``e1``..."""
-        task, inference = self._prepared()
-        nodes = self.data.graph.nodes[task.node_types[0]]
-        embeddings = inference.embed(np.arange(len(nodes)))[np.argsort(nodes.order)]
+        ensemble, nodes = self._prepared()
+        embeddings = ensemble.embed(np.arange(len(nodes)))[np.argsort(nodes.order)]
         columns = {f"e{i}": column for i, column in enumerate(embeddings.T)}
         return pa.table({"id": pa.array(nodes.ids, pa.string()), **columns})
 

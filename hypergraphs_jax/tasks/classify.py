@@ -10,7 +10,6 @@ import optax
 import pyarrow as pa
 import scipy.sparse as sp
 from jax import Array
-from scipy.special import expit, log_softmax, softmax
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Classes
 from hypergraphs_jax.errors import InputError
@@ -18,10 +17,12 @@ from hypergraphs_jax.graph.matrices import one_hot, scale_rows
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models.contract import State, Visible
 from hypergraphs_jax.noise import glorot
+from hypergraphs_jax.tasks import decisions
+from hypergraphs_jax.tasks.baselines import label_propagation
 from hypergraphs_jax.tasks.contract import Predictor, Request
 from hypergraphs_jax.tasks.metrics import f1_scores
 
-_THRESHOLDS = np.linspace(0.1, 0.7, 25)
+_MOST_ROWS_FOR_SHARES = 10_000
 
 
 class Classification:
@@ -31,9 +32,9 @@ class Classification:
     has no output, and counts against the scores.
     """
 
-    def __init__(self, graph: Graph, stated: Classes) -> None:
+    def __init__(self, graph: Graph, stated: Classes, *, adapt_shares: bool = False) -> None:
         assert stated.split is not None
-        self._graph, self._stated = graph, stated
+        self._graph, self._stated, self._adapt = graph, stated, adapt_shares
         self._rows = {
             part: np.flatnonzero(stated.split == part) for part in (TRAIN, VALIDATION, TEST)
         }
@@ -45,6 +46,7 @@ class Classification:
         self.node_types: tuple[str, ...] = (stated.node_type,)
         self.head: nn.Module = nn.Dense(len(self.classes), use_bias=False, kernel_init=glorot)
         self.loss: Callable[..., Array] = _binary_loss if stated.multilabel else _softmax_loss
+        self.train_size = len(self._rows[TRAIN])
         self.validation_size = len(self._rows[VALIDATION])
 
     def check(self) -> None:
@@ -68,60 +70,101 @@ class Classification:
         parts = map(np.sort, np.array_split(rows, -(-len(rows) // batch_size)))
         return [Request((part,), self._labels[part].toarray()) for part in parts]
 
-    def _logits(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
-        if not len(rows):
-            return np.zeros((0, len(self.classes)))
-        embeddings = predictor.embed(rows, keep=rows is self._rows[VALIDATION])
-        return predictor.head(embeddings).astype(np.float64)
-
-    def _probabilities(self, predictor: Predictor, rows: np.ndarray) -> np.ndarray:
-        logits = self._logits(predictor, rows)
-        return expit(logits) if self._stated.multilabel else softmax(logits, axis=1)
+    def _probabilities(self, predictor: Predictor, decision: State, rows: np.ndarray) -> np.ndarray:
+        logits = predictor.outputs(rows) if len(rows) else np.zeros((0, len(self.classes)))
+        logits = logits / decision["temperature"] + decision["offsets"]
+        return decisions.probabilities(logits, self._stated.multilabel)
 
     def validation_loss(self, predictor: Predictor) -> float:
         """The cross-entropy of the validation rows."""
         rows = self._rows[VALIDATION]
-        logits, truth = self._logits(predictor, rows), self._labels[rows].toarray()
-        if self._stated.multilabel:
-            return float(np.mean(np.logaddexp(0, logits) - truth * logits))
-        return float(-np.sum(truth * log_softmax(logits, axis=1)) / len(rows))
+        truth = self._labels[rows].toarray()
+        return decisions.cross_entropy(predictor.outputs(rows), truth, self._stated.multilabel)
 
-    def _decide(self, probabilities: np.ndarray, decision: State) -> sp.csr_array:
-        """The likeliest class, and every other that passes the threshold if there is one."""
-        best = one_hot(probabilities.argmax(axis=1), len(self.classes))
-        if "threshold" not in decision:
-            return best
-        return best.maximum(sp.csr_array(probabilities > decision["threshold"]))
+    def _share_offsets(self, predictor: Predictor, temperature: float) -> np.ndarray:
+        """Logit offsets towards the classes' shares among the other nodes.
 
-    def _score(self, part: int, predicted: sp.csr_array) -> dict[str, float | None]:
-        in_all_classes = predicted @ one_hot(self._known, len(self._stated.classes))
-        return f1_scores(self._stated.labels[self._rows[part]], in_all_classes)
+        They are zero unless every class has equally many training rows. Such a sample was drawn
+        by quota, and says nothing about how common each class is.
+        """
+        counts = self._shown.sum(axis=0)
+        others = np.flatnonzero(~np.isin(np.asarray(self._stated.split), (TRAIN, VALIDATION)))
+        if self._stated.multilabel or np.ptp(counts) or not len(others) or not self._adapt:
+            return np.zeros(len(counts))
+        logits = predictor.outputs(others[:_MOST_ROWS_FOR_SHARES]) / temperature
+        # Half of the way, since the estimate is itself uncertain.
+        return np.log(decisions.estimate_shares(decisions.probabilities(logits, False))) / 2
 
-    def fit_decision(self, predictor: Predictor) -> State:
-        """With several labels per node, the threshold with the best validation scores."""
-        if not self._stated.multilabel:
-            return {}
-        probabilities = self._probabilities(predictor, self._rows[VALIDATION])
+    def fit_decision(self, predictor: Predictor, held_out: np.ndarray) -> State:
+        """A temperature that calibrates, and with several labels per node, a threshold."""
+        logits, truth, several = (
+            predictor.outputs(held_out),
+            self._labels[held_out],
+            self._stated.multilabel,
+        )
+        temperature = decisions.fit_temperature(logits, truth.toarray(), several)
+        probabilities = decisions.probabilities(logits / temperature, several)
+        threshold = decisions.fit_threshold(probabilities, truth) if several else None
+        offsets = self._share_offsets(predictor, temperature)
+        return {"temperature": temperature, "offsets": offsets, "threshold": threshold}
 
-        def quality(decision: State) -> float:
-            scores = self._score(VALIDATION, self._decide(probabilities, decision))
-            return sum(score or 0 for score in scores.values())
+    def _score(self, rows: np.ndarray, chosen: sp.csr_array) -> dict[str, float | None]:
+        in_all_classes = chosen @ one_hot(self._known, len(self._stated.classes))
+        return f1_scores(self._stated.labels[rows], in_all_classes)
 
-        return max(({"threshold": float(value)} for value in _THRESHOLDS), key=quality)
-
-    def metrics(self, predictor: Predictor, decision: State) -> dict[str, Any]:
-        """Macro- and micro-F1."""
-        return {
-            name: self._score(
-                part, self._decide(self._probabilities(predictor, self._rows[part]), decision)
+    def _baseline(self, candidates: list[np.ndarray]) -> dict[str, Any]:
+        """Scores of the best on validation of some class scores for validation then test rows."""
+        validation, test = self._rows[VALIDATION], self._rows[TEST]
+        truth, cut = self._labels[validation], len(validation)
+        choices = []
+        for scores in candidates:
+            several = self._stated.multilabel
+            choices.append(
+                decisions.choose(
+                    scores, decisions.fit_threshold(scores[:cut], truth) if several else None
+                )
             )
-            for name, part in (("validation", VALIDATION), ("test", TEST))
-        } | {"baselines": {}}
+        best = max(choices, key=lambda chosen: decisions.quality(truth, chosen[:cut]))
+        return {
+            "validation": self._score(validation, best[:cut]),
+            "test": self._score(test, best[cut:]),
+        }
+
+    def baselines(self) -> dict[str, Any]:
+        """The majority class and label propagation, from the same training labels."""
+        rows = np.r_[self._rows[VALIDATION], self._rows[TEST]]
+        prior = self._shown.sum(axis=0) / len(self._rows[TRAIN])
+        shares = []
+        for scores in label_propagation(self._graph, self._stated.node_type, self._shown, rows):
+            # Relative to the best class; a node that no label reaches falls back on the prior.
+            scores = np.where(scores.any(axis=1, keepdims=True), scores, prior)
+            shares.append(scores / scores.max(axis=1, keepdims=True))
+        return {
+            "majority": self._baseline([np.tile(prior, (len(rows), 1))]),
+            "label_propagation": self._baseline(shares),
+        }
+
+    def metrics(
+        self, predictor: Predictor, decision: State, held_out: np.ndarray
+    ) -> dict[str, Any]:
+        """Macro- and micro-F1 of the validation rows, the test rows and all held-out rows."""
+        parts = {"validation": self._rows[VALIDATION], "test": self._rows[TEST]}
+        if len(held_out) > self.validation_size:
+            parts["cross_validation"] = held_out
+        metrics: dict[str, Any] = {}
+        for name, rows in parts.items():
+            probabilities = self._probabilities(predictor, decision, rows)
+            metrics[name] = self._score(
+                rows, decisions.choose(probabilities, decision["threshold"])
+            )
+            if name == "test" and self._stated.multilabel:
+                metrics["test_at_logit_0"] = self._score(rows, sp.csr_array(probabilities > 0.5))
+        return metrics
 
     def predictions(self, predictor: Predictor, decision: State, rows: np.ndarray) -> pa.Table:
         """``prediction``, with several labels joined by ``|``, and ``p_<class>`` for each class."""
-        probabilities = self._probabilities(predictor, rows)
-        chosen = self._decide(probabilities, decision).tolil().rows
+        probabilities = self._probabilities(predictor, decision, rows)
+        chosen = decisions.choose(probabilities, decision["threshold"]).tolil().rows
         joined = ["|".join(self.classes[column] for column in columns) for columns in chosen]
         columns = dict(zip(self.classes, probabilities.T.astype(np.float32), strict=True))
         return pa.table({"prediction": joined, **{f"p_{c}": p for c, p in columns.items()}})
@@ -138,5 +181,5 @@ def _softmax_loss(logits: Array, penalties: tuple[Array, ...], targets: Array) -
 
 
 def _binary_loss(logits: Array, penalties: tuple[Array, ...], targets: Array) -> Array:
-    losses = optax.sigmoid_binary_cross_entropy(logits, targets).mean(axis=1)
+    losses = optax.sigmoid_binary_cross_entropy(logits, targets).sum(axis=1)
     return _mean_over_real(losses, penalties, targets)

@@ -22,11 +22,11 @@ class Request(NamedTuple):
 class Predictor(Protocol):
     """A network with its weights, as a task uses it."""
 
-    def embed(self, rows: np.ndarray, tower: int = 0, *, keep: bool = False) -> np.ndarray:
-        """Embeddings ``[rows, d]`` of one node type. ``keep``: these rows will come again."""
+    def embed(self, rows: np.ndarray, tower: int = 0) -> np.ndarray:
+        """Embeddings ``[rows, d]`` of one of the task's node types."""
 
-    def head(self, *embeddings: np.ndarray) -> np.ndarray:
-        """The task's head on embeddings of each of its node types."""
+    def outputs(self, rows: np.ndarray) -> np.ndarray:
+        """The head's outputs, for a task on one node type."""
 
 
 class Task(Protocol):
@@ -36,6 +36,7 @@ class Task(Protocol):
     head: nn.Module
     # A step's mean loss, from the head's outputs, each tower's penalties and the targets.
     loss: Callable[[Array, tuple[Array, ...], Any], Array]
+    train_size: int
     validation_size: int
 
     def visible(self, fold: int | None = None) -> Visible:
@@ -47,11 +48,16 @@ class Task(Protocol):
     def validation_loss(self, predictor: Predictor) -> float:
         """What early stopping lowers."""
 
-    def fit_decision(self, predictor: Predictor) -> State:
-        """Fit on validation whatever turns outputs into predictions. A run saves the result."""
+    def fit_decision(self, predictor: Predictor, held_out: np.ndarray) -> State:
+        """Fit on held-out rows whatever turns outputs into predictions. A run saves the result."""
 
-    def metrics(self, predictor: Predictor, decision: State) -> dict[str, Any]:
-        """Scores for ``validation`` and ``test``, and ``baselines``."""
+    def metrics(
+        self, predictor: Predictor, decision: State, held_out: np.ndarray
+    ) -> dict[str, Any]:
+        """Scores for ``validation`` and ``test``."""
+
+    def baselines(self) -> dict[str, Any]:
+        """Those scores for each of some simple methods."""
 
     def predictions(self, predictor: Predictor, decision: State, rows: np.ndarray) -> pa.Table:
         """The columns that `Run.predict` gives for these rows."""

@@ -46,3 +46,32 @@ def complete_split(task: Classes, keys: np.ndarray, seed: int) -> np.ndarray:
             held = _hold_out(strata(task, rows), uniform(keys[rows], "split", seed, part), share)
             split[rows[held]] = part
     return split
+
+
+def member_splits(
+    task: Classes, split: np.ndarray, keys: np.ndarray, members: int, seed: int
+) -> np.ndarray:
+    """A split for each member, ``[members, N]``. The first is ``split`` itself.
+
+    Where the validation rows were drawn, each further member holds out as many others in their
+    place, so that every label trains some member. Validation rows that the data gives never train.
+    """
+    splits = np.tile(split, (members, 1))
+    if task.split is not None and VALIDATION in task.split[split != UNUSED]:
+        return splits
+    pool, count = np.isin(split, (TRAIN, VALIDATION)), np.sum(split == VALIDATION)
+    waiting = np.flatnonzero(split == TRAIN)
+    for member in range(1, members):
+        if len(waiting) < count / 2:
+            waiting = np.flatnonzero(pool)
+        chance = uniform(keys[waiting], "member", seed, member)
+        held = _hold_out(strata(task, waiting), chance, min(count / len(waiting), 1))
+        labels = task.labels[waiting[held]].sum(axis=0)
+        # Every class must keep a training row, or this member's outputs would not line up.
+        if (
+            held.any()
+            and ((labels < task.labels[np.flatnonzero(pool)].sum(axis=0)) | (labels == 0)).all()
+        ):
+            splits[member, pool], splits[member, waiting[held]] = TRAIN, VALIDATION
+        waiting = waiting[~held]
+    return splits

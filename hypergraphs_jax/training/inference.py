@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 
 from hypergraphs_jax.models.contract import Inputs
 from hypergraphs_jax.padding import lengths, pad
@@ -18,47 +17,54 @@ _HEADROOM = 1.2
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _embed(network: Network, tower: int, params: Any, batch: Any) -> Array:
-    return network.apply({"params": params}, batch, tower, method="embed")  # type: ignore[return-value]
-
-
-@partial(jax.jit, static_argnums=0)
-def _decode(network: Network, params: Any, *embeddings: Array) -> Array:
-    return network.apply({"params": params}, *embeddings, method="decode")  # type: ignore[return-value]
+def _infer(network: Network, tower: int, params: Any, batch: Any) -> Any:
+    return network.apply({"params": params}, batch, tower, method="infer")
 
 
 class Inference:
-    """A `Predictor` for the weights in ``params``, which training replaces as it goes."""
+    """A `Predictor` for the weights in ``params``, which training replaces as it goes.
+
+    ``sizes`` holds each tower's padded lengths. Those who share it share compiled code.
+    """
 
     def __init__(
-        self, network: Network, inputs: Sequence[Inputs], batch_size: int, params: Any = None
+        self,
+        network: Network,
+        inputs: Sequence[Inputs],
+        batch_size: int,
+        sizes: dict[int, np.ndarray],
     ) -> None:
-        self.network, self.params = network, params
-        self._inputs, self._batch_size = inputs, batch_size
-        self._sizes: dict[int, np.ndarray] = {}
+        self.network, self.inputs = network, inputs
+        self.params: Any = None
+        self.keep_batches = False  # on while the same validation rows come again and again
+        self._batch_size, self._sizes = batch_size, sizes
         self._kept: dict[tuple[int, bytes], Any] = {}
 
     def _batch(self, rows: np.ndarray, tower: int) -> Any:
-        batch = self._inputs[tower].batch(rows)
+        batch = self.inputs[tower].batch(rows)
         needed, sizes = lengths(batch), self._sizes.get(tower, np.array(-1))
         if (needed > sizes).any():
             roomy = np.where(needed == len(rows), self._batch_size, np.ceil(needed * _HEADROOM))
             sizes = self._sizes[tower] = np.maximum(sizes, roomy.astype(int))
         return jax.device_put(pad(batch, sizes))
 
-    def embed(self, rows: np.ndarray, tower: int = 0, *, keep: bool = False) -> np.ndarray:
-        """Embeddings ``[rows, d]``. With ``keep``, the batches stay ready for the next call."""
-        embeddings = []
+    def _run(self, rows: np.ndarray, tower: int, result: int) -> np.ndarray:
+        results = []
         for start in range(0, len(rows), self._batch_size):
             part = rows[start : start + self._batch_size]
             name = tower, part.tobytes()
             batch = self._kept[name] if name in self._kept else self._batch(part, tower)
-            if keep:
+            if self.keep_batches:
                 self._kept[name] = batch
-            embedding = _embed(self.network, tower, self.params, batch)
-            embeddings.append(np.asarray(embedding)[: len(part)])
-        return np.concatenate(embeddings)
+            results.append(
+                np.asarray(_infer(self.network, tower, self.params, batch)[result])[: len(part)]
+            )
+        return np.concatenate(results)
 
-    def head(self, *embeddings: np.ndarray) -> np.ndarray:
-        """The task's head."""
-        return np.asarray(_decode(self.network, self.params, *embeddings))
+    def embed(self, rows: np.ndarray, tower: int = 0) -> np.ndarray:
+        """Embeddings ``[rows, d]``."""
+        return self._run(rows, tower, 0)
+
+    def outputs(self, rows: np.ndarray) -> np.ndarray:
+        """The head's outputs."""
+        return self._run(rows, 0, 1).astype(np.float64)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,17 +13,21 @@ from jax import Array, lax
 
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models.contract import Inputs
-from hypergraphs_jax.padding import stack
+from hypergraphs_jax.padding import lengths, stack
 from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.contract import Request, Task
 from hypergraphs_jax.training.inference import Inference
 from hypergraphs_jax.training.network import Network
+
+# With fewer examples than this, a stronger decay would pull every weight to zero.
+_FEWEST_EXAMPLES = 500
 
 
 class TrainState(NamedTuple):
     """All that one step hands to the next."""
 
     params: Any
+    average: Any  # the moving average of params, which is what gets validated and kept
     optimizer: Any
     step: Array
 
@@ -33,11 +37,13 @@ class Rates(NamedTuple):
 
     learning_rate: float
     weight_decay: float
+    averaging: float
 
     @classmethod
-    def of(cls, settings: Settings) -> "Rates":
-        """The rates of these settings."""
-        return cls(settings.learning_rate, settings.weight_decay)
+    def of(cls, settings: Settings, examples: int) -> "Rates":
+        """The rates of these settings. Like a prior, the decay fades as examples grow in number."""
+        decay = settings.weight_decay / max(examples, _FEWEST_EXAMPLES)
+        return cls(settings.learning_rate, decay, settings.averaging)
 
 
 class Check(NamedTuple):
@@ -68,7 +74,7 @@ def initialise(network: Network, steps: Any, seed: int) -> TrainState:
     """Fresh weights for a network that takes these stacked steps."""
     batches, _ = jax.tree.map(lambda leaf: leaf[0], steps)
     params = network.init(_key(seed, 0), batches)["params"]
-    return TrainState(params, _optimizer(Rates(0, 0)).init(params), jax.numpy.int32(0))
+    return TrainState(params, params, _optimizer(Rates(0, 0, 0)).init(params), jax.numpy.int32(0))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -101,9 +107,10 @@ def advance(
         key = _key(seed, 1, state.step)
         value, gradient = jax.value_and_grad(objective)(state.params, batches, targets, key)
         updates, optimizer = _optimizer(rates).update(gradient, state.optimizer, state.params)
-        return TrainState(
-            optax.apply_updates(state.params, updates), optimizer, state.step + 1
-        ), value
+        params = optax.apply_updates(state.params, updates)
+        share = jax.numpy.maximum(1 - rates.averaging, 1 / (state.step + 1))
+        average = optax.incremental_update(params, state.average, share)
+        return TrainState(params, average, optimizer, state.step + 1), value
 
     return lax.scan(step, state, order)
 
@@ -121,13 +128,16 @@ def stack_steps(
     task: Task, inputs: Callable[[int | None], Sequence[Inputs]], settings: Settings, seed: int
 ) -> tuple[Any, np.ndarray]:
     """Every step's batches and targets on the device, and their indices ``[epochs, steps]``."""
-    epochs, steps = plan_draws(task, settings, seed), []
+    epochs, steps, inputs = plan_draws(task, settings, seed), [], cache(inputs)
     for draw, requests in enumerate(epochs, 1):
         for rows, targets, fold in requests:
             towers = zip(inputs(fold), rows, strict=True)
             steps.append((tuple(tower.batch(part, draw) for tower, part in towers), targets))
     indices = np.arange(len(steps), dtype=np.int32).reshape(len(epochs), -1)
-    return jax.device_put(stack(steps)), indices
+    # Members' batches differ a little in size. Rounded up, they share one compiled program.
+    needed = np.max([lengths(step) for step in steps], axis=0)
+    unit = 2 ** np.maximum(np.log2(needed + 1).astype(int) - 4, 0) if settings.members > 1 else 1
+    return jax.device_put(stack(steps, -(-needed // unit) * unit)), indices
 
 
 def epochs_per_check(settings: Settings, draws: np.ndarray) -> int:
@@ -147,11 +157,11 @@ def train(
     steps, draws = stack_steps(task, inputs, settings, seed)
     state = initialise(inference.network, steps, seed)
     # Validation prepares its batches and compiles while the first steps do.
-    inference.params = state.params
+    inference.params, inference.keep_batches = state.params, True
     helper = ThreadPoolExecutor(1)
     warming_up = helper.submit(task.validation_loss, inference)
     helper.shutdown(wait=False)
-    rates = Rates.of(settings)
+    rates = Rates.of(settings, task.train_size)
     stride = epochs_per_check(settings, draws)
     history: list[Check] = []
     best, best_params = Check(0, math.inf, math.inf), None
@@ -164,7 +174,7 @@ def train(
             inference.network, task.loss, state, steps, np.concatenate(order), rates, seed
         )
         warming_up.result()
-        inference.params = state.params
+        inference.params = state.average
         check = Check(
             epochs.stop, float(np.asarray(losses).mean()), task.validation_loss(inference)
         )
@@ -174,10 +184,10 @@ def train(
         if on_check:
             on_check(check)
         if check.validation_loss < best.validation_loss:
-            best, best_params = check, state.params
+            best, best_params = check, state.average
         if check.epoch - best.epoch >= settings.patience * stride:
             break
     if best_params is None:
         raise InputError("Training diverged at once. Lower learning_rate, or rescale the features.")
-    inference.params = best_params
+    inference.params, inference.keep_batches = best_params, False
     return history

@@ -11,18 +11,21 @@ class Network(nn.Module):
 
     towers: tuple[nn.Module, ...]
     head: nn.Module
+    output_layer: nn.Module | None = None
 
     def __call__(self, batches: tuple, *, train: bool = False) -> tuple[Array, tuple[Array, ...]]:
         """The head's outputs and each tower's penalty, from a batch per tower."""
         pairs = zip(self.towers, batches, strict=True)
         encodings = [tower(batch, train=train) for tower, batch in pairs]
-        outputs = self.head(*(encoding.embedding for encoding in encodings))
+        outputs = self.decode(*(encoding.embedding for encoding in encodings))
         return outputs, tuple(encoding.penalty for encoding in encodings)
 
-    def embed(self, batch: Any, tower: int) -> Array:
-        """One tower's embeddings."""
-        return self.towers[tower](batch).embedding
+    def infer(self, batch: Any, tower: int) -> tuple[Array, Array | None]:
+        """One tower's embeddings and, where it is the only tower, the head's outputs."""
+        embedding = self.towers[tower](batch).embedding
+        return embedding, self.decode(embedding) if len(self.towers) == 1 else None
 
     def decode(self, *embeddings: Array) -> Array:
-        """The head alone."""
-        return self.head(*embeddings)
+        """The head's outputs."""
+        outputs = self.head(*embeddings)
+        return outputs if self.output_layer is None else self.output_layer(outputs)

@@ -2,7 +2,7 @@
 
 from hypergraphs_jax.models.contract import Model
 from hypergraphs_jax.models.msgat import inputs
-from hypergraphs_jax.models.msgat.inputs import InstanceBatch, MSGATInputs, fit_state
+from hypergraphs_jax.models.msgat.inputs import InstanceBatch, MSGATInputs
 from hypergraphs_jax.models.msgat.module import MSGAT, attend
 from hypergraphs_jax.models.msgat.settings import PRESETS, MSGATSettings
 
@@ -13,7 +13,6 @@ __all__ = [
     "MSGATInputs",
     "MSGATSettings",
     "attend",
-    "fit_state",
 ]
 
-MODEL = Model(PRESETS, inputs.metapaths, inputs.memory, fit_state, MSGATInputs, MSGAT)
+MODEL = Model(PRESETS, inputs.metapaths, inputs.memory, MSGATInputs, MSGAT)

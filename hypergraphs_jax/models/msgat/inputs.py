@@ -1,5 +1,9 @@
 """From a graph to MSGAT's padded instance arrays."""
 
+import copy
+from collections.abc import Mapping
+from typing import Self
+
 import flax.struct
 import numpy as np
 import scipy.sparse as sp
@@ -65,8 +69,7 @@ def memory(
     )
 
 
-def fit_state(visible: Visible, node_type: str, settings: MSGATSettings, seed: int = 0) -> State:
-    """Choose the metapaths and the input columns. A run saves the result."""
+def _fit(visible: Visible, node_type: str, settings: MSGATSettings, seed: int) -> State:
     paths = metapaths(visible, node_type, settings)
     types = sorted({t for path in paths for t in path.types})
     return {"metapaths": paths, "columns": fit_columns(visible, types, settings), "seed": seed}
@@ -88,13 +91,28 @@ def _lay_out(taken: np.ndarray, lane: int) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 class MSGATInputs:
-    """Samples instances for any rows of the target type."""
+    """Samples instances for any rows of the target type. With no ``state``, one is fitted."""
 
-    def __init__(self, visible: Visible, state: State, settings: MSGATSettings) -> None:
-        self.metapaths = [Metapath.restore(path) for path in state["metapaths"]]
-        self._state, self._settings = state, settings
+    def __init__(
+        self,
+        visible: Visible,
+        node_type: str,
+        settings: MSGATSettings,
+        *,
+        seed: int = 0,
+        state: State | None = None,
+    ) -> None:
+        self.state = state or _fit(visible, node_type, settings, seed)
+        self.metapaths = [Metapath.restore(path) for path in self.state["metapaths"]]
+        self._graph, self._node_type, self._settings = visible.graph, node_type, settings
         self._samplers = [InstanceSampler(visible.graph, path) for path in self.metapaths]
-        self._table = NodeTable(visible, self.metapaths[0].start, state["columns"], settings)
+        self._table = NodeTable(visible, node_type, self.state["columns"], settings)
+
+    def with_labels(self, labels: Mapping[str, sp.csr_array]) -> Self:
+        """The same inputs with other labels visible."""
+        other, visible = copy.copy(self), Visible(self._graph, labels)
+        other._table = NodeTable(visible, self._node_type, self.state["columns"], self._settings)
+        return other
 
     def _numbered(self, path: Metapath, instances: np.ndarray) -> np.ndarray:
         """Instances in the node table's numbering."""
@@ -103,11 +121,12 @@ class MSGATInputs:
 
     def batch(self, rows: np.ndarray, draw: int = 0) -> InstanceBatch:
         """The batch for these rows. Each ``draw`` samples anew where instances exceed the cap."""
-        cap, lengths = self._settings.cap, tuple(len(path.types) for path in self.metapaths)
+        cap = self._settings.cap if draw else self._settings.predict_cap
+        lengths = tuple(len(path.types) for path in self.metapaths)
         lane, positions = max(LANE, 2 * -(-cap // BLOCK)), max(lengths)
         parts = []
         for index, (path, sampler) in enumerate(zip(self.metapaths, self._samplers, strict=True)):
-            taken, instances = sampler.sample(np.asarray(rows), cap, self._state["seed"], draw)
+            taken, instances = sampler.sample(np.asarray(rows), cap, self.state["seed"], draw)
             slots, segment, row = _lay_out(taken, lane)
             numbers = np.zeros((segment.size * BLOCK, positions), np.int64)
             numbers[slots, : lengths[index]] = self._numbered(path, instances)
@@ -119,7 +138,7 @@ class MSGATInputs:
         nodes = (np.cumsum(visited, dtype=np.int32) - 1)[numbers]
         dense, sparse = self._table.take(np.flatnonzero(visited))
         if draw:
-            rng = np.random.default_rng([self._state["seed"], draw, *rows[:1]])
+            rng = np.random.default_rng([self.state["seed"], draw, *rows[:1]])
             sparse = self._table.thinned(sparse, rng)
 
         slot, position = np.nonzero(nodes)
@@ -139,5 +158,5 @@ class MSGATInputs:
             present=present.T,
             lengths=lengths,
             columns=sum(block.shape[1] for block in (*dense, sparse)),
-            spaces=tuple(space["width"] for space in self._state["columns"]["spaces"]),
+            spaces=tuple(space["width"] for space in self.state["columns"]["spaces"]),
         )

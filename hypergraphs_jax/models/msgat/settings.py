@@ -13,16 +13,19 @@ class MSGATSettings(Settings):
     batch_size: int = setting(512, least=1)
     draws: int = setting(8, least=1)
     learning_rate: float = setting(0.003, above=0)
-    weight_decay: float = setting(3e-4, least=0)
+    weight_decay: float = setting(0.1, least=0)
+    averaging: float = setting(0.95, least=0, below=1)
+    hops: int = setting(4, least=0)
     width: int = setting(64, least=1)
     heads: int = setting(2, least=1)
     cap: int = setting(16, least=1)
+    predict_cap: int = setting(64, least=1)
     feature_cap: int = setting(32, least=0)
     variant: Literal["full", "concat", "euclid", "single"] = "full"
     curvature: float = setting(1.0, above=0)
     dropout: float = setting(0.5, least=0, below=1)
-    feature_dropout: float = setting(0.7, least=0, below=1)
-    path_dropout: float = setting(0.3, least=0, below=1)
+    feature_dropout: float = setting(0.8, least=0, below=1)
+    path_dropout: float = setting(0.4, least=0, below=1)
     per_type_projection: bool = True
     feature_transform: bool = False
     scale_features: bool = True
@@ -34,6 +37,10 @@ PRESETS = {
     "default": MSGATSettings(),
     "paper": MSGATSettings(
         draws=1,
+        averaging=0.0,
+        adapt_shares=False,
+        hops=3,
+        cap=64,
         feature_cap=0,
         dropout=0.0,
         feature_dropout=0.0,

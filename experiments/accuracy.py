@@ -1,0 +1,92 @@
+"""Scores over seeds, as Markdown tables. Real data is read from the folder in ``HGJAX_DATA``.
+
+``python -m experiments.accuracy scores --model M DATA...`` gives test scores beside label
+propagation's. ``python -m experiments.accuracy parts DATA...`` changes one part of MV-HGNN's
+default at a time, and reads held-out scores only. A ``DATA`` that ends in ``-bare`` loses its
+features.
+"""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import hypergraphs_jax as hg
+from experiments.measure import data_path
+
+PARTS: dict[str, dict[str, Any]] = {
+    "the default": {},
+    "without label inputs": {"label_inputs": False},
+    "without the similarity view": {"similarity": False},
+    "without the diffusion view": {"diffusion": "none"},
+    "2 hops": {"hops": 2},
+    "without input and channel dropout": {"input_dropout": 0, "channel_dropout": 0},
+    "with the transformer": {"transformer": True},
+    "with layer normalisation": {"layer_norm": True},
+    "with the consistency loss": {"consistency": 0.01},
+}
+
+
+def load(name: str) -> hg.Dataset:
+    """A benchmark or ``debian``, with or without features."""
+    source = name.removesuffix("-bare")
+    data = hg.example() if source == "debian" else hg.load(data_path(source))
+    if source == name:
+        return data
+    nodes = {node_type: hg.Nodes(each.ids) for node_type, each in data.graph.nodes.items()}
+    return hg.Dataset(hg.Graph(nodes, data.graph.relations), data.task)
+
+
+def _mean(scores: list[dict[str, float]]) -> str:
+    return " / ".join(f"{100 * np.mean([s[key] for s in scores]):.2f}" for key in scores[0])
+
+
+def scores(options: argparse.Namespace) -> Iterator[list[str]]:
+    """Test scores."""
+    yield ["graph", "macro / micro-F1", "macro-F1 by seed", "label propagation"]
+    yield ["---"] * 4
+    for name in options.data:
+        data, chosen = load(name), {"model": options.model, "preset": options.preset}
+        runs = [hg.fit(data, seed=seed, **chosen).metrics for seed in range(options.seeds)]
+        baseline = _mean([runs[0]["baselines"]["label_propagation"]["test"]])
+        for part, title in ("test", name), ("test_at_logit_0", f"{name}, at logit 0"):
+            if part in runs[0]:
+                each = ", ".join(f"{100 * run[part]['macro_f1']:.2f}" for run in runs)
+                yield [title, _mean([run[part] for run in runs]), each, baseline]
+
+
+def parts(options: argparse.Namespace) -> Iterator[list[str]]:
+    """Held-out macro-F1, and the members' mean validation loss."""
+    graphs = [load(name) for name in options.data]
+    yield ["", *options.data]
+    yield ["---"] * (1 + len(graphs))
+    for title, changes in PARTS.items():
+        cells = [title]
+        for data in graphs:
+            runs = [hg.fit(data, seed=seed, **changes) for seed in range(options.seeds)]
+            held = [run.metrics.get("cross_validation", run.metrics["validation"]) for run in runs]
+            losses = [
+                min(c.validation_loss for c in curve) for run in runs for curve in run.history
+            ]
+            cells.append(
+                f"{100 * np.mean([s['macro_f1'] for s in held]):.1f} ({np.mean(losses):.3f})"
+            )
+        yield cells
+
+
+def main() -> None:
+    """Print the chosen table."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=["scores", "parts"])
+    parser.add_argument("data", nargs="+")
+    parser.add_argument("--model", default="mvhgnn")
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    for cells in (scores if options.table == "scores" else parts)(options):
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

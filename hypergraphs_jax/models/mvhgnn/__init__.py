@@ -1,0 +1,11 @@
+"""MV-HGNN: a metapath view, a similarity view and a diffusion view, fused."""
+
+from hypergraphs_jax.models.contract import Model
+from hypergraphs_jax.models.mvhgnn import inputs
+from hypergraphs_jax.models.mvhgnn.inputs import ChannelBatch, MVHGNNInputs
+from hypergraphs_jax.models.mvhgnn.module import MVHGNN, output_layer
+from hypergraphs_jax.models.mvhgnn.settings import PRESETS, MVHGNNSettings
+
+__all__ = ["MVHGNN", "PRESETS", "ChannelBatch", "MVHGNNInputs", "MVHGNNSettings"]
+
+MODEL = Model(PRESETS, inputs.metapaths, inputs.memory, MVHGNNInputs, MVHGNN, output_layer)

@@ -1,0 +1,161 @@
+"""From a graph to MV-HGNN's channels: everything that involves edges happens here, once."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Self
+
+import flax.struct
+import numpy as np
+import scipy.sparse as sp
+
+from hypergraphs_jax.graph import views
+from hypergraphs_jax.graph.label_spreading import LabelSpreader
+from hypergraphs_jax.graph.matrices import unit_rows
+from hypergraphs_jax.graph.metapaths import Metapath, choose_metapaths
+from hypergraphs_jax.graph.propagation import propagate
+from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.models.contract import State, Visible
+from hypergraphs_jax.models.mvhgnn.features import encode, fit_encoding
+from hypergraphs_jax.models.mvhgnn.settings import MVHGNNSettings
+
+
+class Channel(NamedTuple):
+    """One vector per target node: a metapath's mean, or a view's mean over one node type."""
+
+    view: str  # original, similarity or diffusion
+    name: str
+
+
+@flax.struct.dataclass
+class ChannelBatch:
+    """The channels of B rows. Those of equal width share an array, and so one product."""
+
+    groups: tuple[np.ndarray, ...]  # [B, channels, F] each
+    channels: tuple[Channel, ...] = flax.struct.field(pytree_node=False)  # group after group
+
+
+def metapaths(visible: Visible, node_type: str, settings: MVHGNNSettings) -> list[Metapath]:
+    """The metapaths that these settings give."""
+    return choose_metapaths(
+        visible.graph,
+        node_type,
+        hops=settings.hops,
+        budget=settings.max_metapaths,
+        given=settings.metapaths,
+        prune=settings.prune_metapaths,
+    )
+
+
+def memory(
+    visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MVHGNNSettings
+) -> float:
+    """Bytes for each type's features, one chain of products, the channels and the batches."""
+    nodes = visible.graph.nodes
+    widest = max(
+        (n.features.shape[1] for n in nodes.values() if n.features is not None), default=256
+    )
+    channels = len(paths) + 2 * (len(nodes) if settings.view_types == "all" else 1)
+    stored = max(len(rows), min(len(rows), settings.batch_size) * settings.draws)
+    vectors = 4 * visible.graph.size + channels * (len(nodes[paths[0].start]) + 3 * stored)
+    return 4.0 * (settings.rank or widest) * vectors
+
+
+def _auxiliary_views(
+    graph: Graph, target: str, features: Mapping[str, np.ndarray], settings: MVHGNNSettings
+) -> Iterator[tuple[Channel, sp.csr_array]]:
+    """The matrix from the targets to each type, in each auxiliary view."""
+    everything = settings.view_types == "all"
+    if settings.similarity:
+        own = {target: features[target]}
+        compared = views.borrowed_features(graph, target, own[target]) if everything else own
+        found = views.similarity_view(graph, target, compared, settings.neighbours)
+        yield from ((Channel("similarity", t), found[t]) for t in sorted(found))
+    if settings.diffusion != "none":
+        ppr = settings.diffusion == "ppr"
+        weights = (
+            views.ppr_weights(settings.restart) if ppr else views.heat_weights(settings.heat_time)
+        )
+        types = sorted(features) if everything else [target]
+        found = views.diffusion_view(
+            graph, target, types, weights, settings.neighbours, settings.tolerance
+        )
+        yield from ((Channel("diffusion", t), found[t]) for t in types)
+
+
+class MVHGNNInputs:
+    """The channels of every target node. With no ``state``, one is fitted."""
+
+    def __init__(
+        self,
+        visible: Visible,
+        node_type: str,
+        settings: MVHGNNSettings,
+        *,
+        seed: int = 0,
+        state: State | None = None,
+    ) -> None:
+        graph = visible.graph
+        self.state = state or self._fit(visible, node_type, settings)
+        self.metapaths = [Metapath.restore(path) for path in self.state["metapaths"]]
+        self._node_type, self._settings = node_type, settings
+        features = {t: encode(graph, t, how) for t, how in self.state["encodings"].items()}
+        links = dict(_auxiliary_views(graph, node_type, features, settings))
+
+        ends = {Channel("original", path.name): path.end for path in self.metapaths}
+        ends |= {channel: channel.name for channel in links}
+        widths = {channel: settings.rank or features[end].shape[1] for channel, end in ends.items()}
+        groups = {width: [c for c in ends if widths[c] == width] for width in widths.values()}
+        size = len(graph.nodes[node_type])
+        self._groups = [np.zeros((size, len(group), w), np.float32) for w, group in groups.items()]
+        self._channels = tuple(channel for group in groups.values() for channel in group)
+        slots = [array[:, i] for array in self._groups for i in range(array.shape[1])]
+
+        def store(channel: Channel, values: np.ndarray) -> None:
+            slot = slots[self._channels.index(channel)]
+            slot[:, : values.shape[1]] = (
+                self._standardised(channel, values) if settings.rank else values
+            )
+
+        for index, values in propagate(graph, self.metapaths, features):
+            store(Channel("original", self.metapaths[index].name), values)
+        for channel, matrix in links.items():
+            store(channel, matrix @ features[channel.name])  # Eq. 5
+
+        closed = [path for path in self.metapaths[1:] if path.end == node_type]
+        direct = [matrix for channel, matrix in links.items() if channel.name == node_type]
+        self._spreader = LabelSpreader(graph, node_type, closed, direct)
+        self._show(visible.labels)
+
+    @staticmethod
+    def _fit(visible: Visible, node_type: str, settings: MVHGNNSettings) -> State:
+        paths, graph = metapaths(visible, node_type, settings), visible.graph
+        types = graph.nodes if settings.view_types == "all" else {path.end for path in paths}
+        encodings = {t: fit_encoding(graph, t, node_type, settings.rank) for t in sorted(types)}
+        return {"metapaths": paths, "encodings": encodings, "means": {}}
+
+    def _standardised(self, channel: Channel, values: np.ndarray) -> np.ndarray:
+        """Centred rows of length one: long metapaths differ only a little from their mean."""
+        reached = np.asarray(values.any(axis=1))
+        means, name = self.state["means"], ": ".join(channel)
+        if name not in means:
+            means[name] = reached.astype(np.float32) @ values / np.float32(max(reached.sum(), 1))
+        # Rows that differ from the mean by rounding alone must not be blown up.
+        return unit_rows(values - means[name], shortest=1e-4) * reached[:, None]
+
+    def _show(self, labels: Mapping[str, sp.csr_array]) -> None:
+        known = labels.get(self._node_type) if self._settings.label_inputs else None
+        self._labels = None if known is None else self._spreader.spread(known)
+
+    def with_labels(self, labels: Mapping[str, sp.csr_array]) -> Self:
+        """The same inputs with other labels visible."""
+        other = copy.copy(self)
+        other._show(labels)
+        return other
+
+    def batch(self, rows: np.ndarray, draw: int = 0) -> ChannelBatch:
+        """The batch for these rows. Nothing is sampled, so ``draw`` changes nothing."""
+        groups = tuple(group[rows] for group in self._groups)
+        if self._labels is None or not self._labels.size:
+            return ChannelBatch(groups, self._channels)
+        labels = self._labels[rows].reshape(len(rows), 1, -1)
+        return ChannelBatch((*groups, labels), (*self._channels, Channel("original", "labels")))

@@ -1,0 +1,73 @@
+"""MV-HGNN's settings and presets."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hypergraphs_jax.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class MVHGNNSettings(Settings):
+    """The default preset. docs/settings.md describes each field."""
+
+    members: int = setting(5, least=1)
+    batch_size: int = setting(256, least=1)
+    draws: int = setting(8, least=1)
+    patience: int = setting(4, least=1)
+    learning_rate: float = setting(0.006, above=0)
+    weight_decay: float = setting(3.0, least=0)
+    averaging: float = setting(0.9, least=0, below=1)
+    hops: int = setting(4, least=0)
+    max_metapaths: int = setting(24, least=1)
+    prune_metapaths: bool = True
+    rank: int = setting(128, least=0)
+    label_inputs: bool = True
+    similarity: bool = True
+    diffusion: Literal["ppr", "heat", "none"] = "ppr"
+    view_types: Literal["all", "target"] = "target"
+    neighbours: int = setting(16, least=1)
+    restart: float = setting(0.15, least=0.01, below=1)
+    heat_time: float = setting(3.0, above=0, below=100)
+    tolerance: float = setting(1e-3, least=0)
+    width: int = setting(32, least=1)
+    transformer: bool = False
+    layer_norm: bool = False
+    consistency: float = setting(0.0, least=0)
+    dropout: float = setting(0.2, least=0, below=1)
+    input_dropout: float = setting(0.6, least=0, below=1)
+    channel_dropout: float = setting(0.5, least=0, below=1)
+    view_dropout: float = setting(0.0, least=0, below=1)
+    output_activation: bool = False
+
+
+PRESETS = {
+    "default": MVHGNNSettings(),
+    "paper": MVHGNNSettings(
+        members=1,
+        batch_size=1024,
+        draws=1,
+        check_every=2,
+        patience=15,
+        learning_rate=0.001,
+        weight_decay=0.0,
+        averaging=0.0,
+        adapt_shares=False,
+        dropout=0.5,
+        hops=3,
+        max_metapaths=128,
+        prune_metapaths=False,
+        rank=0,
+        label_inputs=False,
+        view_types="all",
+        neighbours=60,
+        tolerance=1e-5,
+        width=64,
+        consistency=0.001,
+        transformer=True,
+        layer_norm=True,
+        view_dropout=0.5,
+        input_dropout=0.0,
+        channel_dropout=0.0,
+        output_activation=True,
+    ),
+}

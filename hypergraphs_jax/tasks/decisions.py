@@ -1,0 +1,61 @@
+"""From a classifier's outputs to calibrated probabilities and chosen classes."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import expit, log_softmax, softmax
+
+from hypergraphs_jax.graph.matrices import one_hot
+from hypergraphs_jax.tasks.metrics import f1_scores
+
+_TEMPERATURES = np.geomspace(1 / 3, 3, 23)
+_EM_ROUNDS = 50
+_PRIOR_ROWS = 20  # per class, which keeps the estimate from few rows near equal shares
+_THRESHOLDS = np.linspace(0.1, 0.7, 31)
+
+
+def cross_entropy(logits: np.ndarray, truth: np.ndarray, multilabel: bool) -> float:
+    """The mean loss of logits ``[rows, C]``."""
+    if multilabel:
+        return float(np.mean(np.logaddexp(0, logits) - truth * logits))
+    return float(-np.sum(truth * log_softmax(logits, axis=1)) / len(logits))
+
+
+def fit_temperature(logits: np.ndarray, truth: np.ndarray, multilabel: bool) -> float:
+    """The divisor of the logits that gives held-out rows the lowest loss."""
+    return float(min(_TEMPERATURES, key=lambda t: cross_entropy(logits / t, truth, multilabel)))
+
+
+def estimate_shares(balanced: np.ndarray) -> np.ndarray:
+    """The classes' shares among rows, from probabilities that assume equal shares.
+
+    This is the EM procedure of Saerens et al. (2002). It reads no label.
+    """
+    shares = np.full(balanced.shape[1], 1 / balanced.shape[1])
+    for _ in range(_EM_ROUNDS):
+        weighted = balanced * shares
+        counts = (weighted / weighted.sum(axis=1, keepdims=True)).sum(axis=0) + _PRIOR_ROWS
+        shares = counts / counts.sum()
+    return shares
+
+
+def probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
+    """One per class: independent with several labels per node, else summing to one."""
+    return expit(logits) if multilabel else softmax(logits, axis=1)
+
+
+def choose(scores: np.ndarray, threshold: float | None) -> sp.csr_array:
+    """The best class of each row, and every other whose score passes the threshold, if any."""
+    best = one_hot(scores.argmax(axis=1), scores.shape[1])
+    return best if threshold is None else best.maximum(sp.csr_array(scores > threshold))
+
+
+def quality(truth: sp.csr_array, chosen: sp.csr_array) -> float:
+    """What choices on validation maximise: macro- plus micro-F1."""
+    return sum(score or 0 for score in f1_scores(truth, chosen).values())
+
+
+def fit_threshold(scores: np.ndarray, truth: sp.csr_array) -> float:
+    """The best threshold on held-out rows, with the curve smoothed so that noise does not pick."""
+    curve = np.array([quality(truth, choose(scores, threshold)) for threshold in _THRESHOLDS])
+    smooth = np.convolve(np.pad(curve, 2, "edge"), [1, 2, 3, 2, 1], "valid")
+    return float(_THRESHOLDS[smooth.argmax()])
