@@ -17,11 +17,16 @@ from experiments.measure import data_path
 
 PARTS: dict[str, dict[str, Any]] = {
     "the default": {},
+    "without weight averaging": {"averaging": 0},
     "without label inputs": {"label_inputs": False},
     "without the similarity view": {"similarity": False},
     "without the diffusion view": {"diffusion": "none"},
     "2 hops": {"hops": 2},
-    "without input and channel dropout": {"input_dropout": 0, "channel_dropout": 0},
+    "without input and channel dropout": {
+        "input_dropout": 0,
+        "channel_dropout": 0,
+        "label_dropout": 0,
+    },
     "with the transformer": {"transformer": True},
     "with layer normalisation": {"layer_norm": True},
     "with the consistency loss": {"consistency": 0.01},

@@ -21,7 +21,7 @@ from experiments.measure import by_figure, data_path, run_cold, train_cold
 from hypergraphs_jax.data.dataset import TEST, VALIDATION
 
 CASES = ("gtn-dblp", "gtn-acm", "gtn-imdb")
-REPEATS = 3
+REPEATS = 3  # of each whole run
 
 
 def unpadded(batch: Any) -> dict[str, Any]:
@@ -138,16 +138,13 @@ def torch_run(path: str, export: str, layout: str) -> dict[str, float]:
 def _case(path: Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         export = Path(folder) / "instances"
-        ours, peer, ours_whole, peer_whole = [], [], [], []
+        ours = run_cold(__name__, "ours_step", path, export).result
+        peer = run_cold(__name__, "torch_step", export).result
+        layout, ours_whole, peer_whole = min(peer, key=peer.get), [], []
         for _ in range(REPEATS):
-            ours.append(run_cold(__name__, "ours_step", path, export).result)
-            peer.append(run_cold(__name__, "torch_step", export).result)
-            layout = min(peer[0], key=peer[0].get)
             ours_whole.append(train_cold(path, "--model", "msgat"))
             peer_whole.append(run_cold(__name__, "torch_run", path, export, layout))
-    step, peer_step = (
-        statistics.median(r[k] for r in x) for x, k in ((ours, "ms"), (peer, layout))
-    )
+    step, peer_step = ours["ms"], peer[layout]
     whole, peer_seconds = (
         statistics.median(r.seconds for r in x) for x in (ours_whole, peer_whole)
     )
@@ -155,7 +152,7 @@ def _case(path: Path) -> dict[str, float]:
         "speedup": peer_step / step,
         "step_ms": step,
         "torch_step_ms": peer_step,
-        "instances_per_step": ours[0]["instances"],
+        "instances_per_step": ours["instances"],
         "whole_run_speedup": peer_seconds / whole,
         "whole_run_s": whole,
         "torch_whole_run_s": peer_seconds,

@@ -1,5 +1,5 @@
 """``python -m hypergraphs_jax``."""
 
-from hypergraphs_jax.cli.main import main
+from hypergraphs_jax.cli.main import program
 
-raise SystemExit(main())
+raise SystemExit(program())

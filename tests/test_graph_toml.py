@@ -1,5 +1,6 @@
 import gzip
 import re
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
@@ -81,6 +82,7 @@ SAVED_AS = {
     "bom": FILMS.encode("utf-8-sig"),
     "utf-16 with tabs": FILMS.replace(",", "\t").encode("utf-16"),
     "windows-1252": FILMS.encode("cp1252"),
+    "decomposed accents": unicodedata.normalize("NFD", FILMS),
     "crlf": FILMS.replace("\n", "\r\n"),
     "decimal commas": re.sub(
         r"(7|6|1\.200)\.", r"\1,", FILMS.replace(",", ";").replace("1200", "1.200")
@@ -150,6 +152,8 @@ def test_labels_in_a_file_of_their_own(tmp_path):
         ({"films": FILMS.replace("score", "scores")}, "no column 'score'. Did you mean 'scores'"),
         ({"films": FILMS.replace("land", "score")}, "2 columns called 'score'"),
         ({"films": FILMS.partition("\n")[0]}, "has no rows"),
+        ({"films": FILMS + "8,x,1,fr,Drama.,test\n"}, "row 6.*another spelling of 'drama'"),
+        ({"cast": "film,actors\n7,\n"}, "no row has both ends"),
         ({"films": ""}, "is empty"),
         ({"cast": 'film,actors\n007,"Zoë\n7,Bo\n'}, "row 2: a quote never closes"),
         ({"cast": "film,actors\ntt1,Bo\n"}, "none of its ids"),

@@ -68,6 +68,9 @@ def test_several_labels_are_chosen_by_threshold_and_never_none():
 
 def test_class_shares_are_estimated_without_labels():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=4000) + np.where(rng.random(4000) < 0.8, -1, 1)
+    left = rng.random(4000) < 0.8
+    x = rng.normal(size=4000) + np.where(left, -1, 1)
     balanced = decisions.probabilities(np.c_[-x, x], False)
     assert decisions.estimate_shares(balanced) == pytest.approx([0.8, 0.2], abs=0.03)
+    leaning, truth = np.c_[1 - x, x], np.c_[left, ~left]
+    assert np.diff(decisions.fit_balancing(leaning, truth)) == pytest.approx(1, abs=0.1)

@@ -1,23 +1,24 @@
-"""One function per command. Each returns its result as an object and as text.
-
-Modules that need JAX are imported late, so that the data is read while they load.
-"""
+"""One function per command. Each returns its result as an object and as text."""
 
 import os
 import shlex
 import sys
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import jax
 import platformdirs
 
+from hypergraphs_jax.analysis.summary import summarise
 from hypergraphs_jax.cli.printing import scores_text, summary_text
 from hypergraphs_jax.data.load import EXAMPLE, load
 from hypergraphs_jax.data.writing import check_table_path, write_table
 from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.models import resolve_settings
 from hypergraphs_jax.run.destination import CONTENTS, check_destination
+from hypergraphs_jax.run.fitting import fit
+from hypergraphs_jax.run.trained import load_run
 from hypergraphs_jax.settings import Settings
 
 Result: TypeAlias = tuple[dict[str, Any], str]
@@ -25,8 +26,6 @@ Result: TypeAlias = tuple[dict[str, Any], str]
 
 def _keep_compiled_code() -> None:
     """Use a per-user cache of compiled programs, unless the user has set up their own."""
-    import jax
-
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         folder = platformdirs.user_cache_path("hypergraphs-jax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
@@ -34,8 +33,6 @@ def _keep_compiled_code() -> None:
 
 
 def _settings(options: Namespace) -> Settings:
-    from hypergraphs_jax.models import resolve_settings
-
     for change in options.set:
         if "=" not in change:
             raise InputError(f"--set {change} gives no value. Write --set KEY=VALUE.")
@@ -46,14 +43,10 @@ def _settings(options: Namespace) -> Settings:
 def _train(data: Path, options: Namespace) -> Result:
     if options.out:
         check_destination(options.out, options.overwrite)
-    with ThreadPoolExecutor(1) as reader:
-        reading = reader.submit(load, data)
-        from hypergraphs_jax.run.fitting import fit
-
-        settings = _settings(options)
+    settings = _settings(options)
     _keep_compiled_code()
     run = fit(
-        reading.result(),
+        load(data),
         model=options.model,
         preset=options.preset,
         seed=options.seed,
@@ -89,16 +82,12 @@ def demo(options: Namespace) -> Result:
 
 def inspect(options: Namespace) -> Result:
     """``hgjax inspect``."""
-    from hypergraphs_jax.analysis.summary import summarise
-
     settings = _settings(options)
     summary = summarise(load(options.data), options.model, settings)
     return summary, summary_text(summary)
 
 
 def _export(options: Namespace) -> Result:
-    from hypergraphs_jax.run.trained import load_run
-
     check_table_path(options.out)
     if options.out.name in CONTENTS and (options.out.parent / "run.json").exists():
         raise InputError(f"{options.out} is part of a run. Choose another name.")

@@ -1,6 +1,8 @@
 """Options and exit statuses. Nothing heavy is imported until a command runs."""
 
 import argparse
+import gc
+import io
 import json
 import logging
 import sys
@@ -72,3 +74,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.propagate = True
     print(json.dumps(result) if options.json else text)
     return 0
+
+
+def program() -> int:
+    """`main` as a process of its own, which may set the interpreter up for a short life."""
+    # Importing JAX makes a million objects that stay to the end. Searching them for cycles, as
+    # they come and again at exit, would take a tenth of a small run's time.
+    gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
+    status = main()
+    gc.freeze()
+    return status

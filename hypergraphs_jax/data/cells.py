@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
 from hypergraphs_jax.data.tables import Table, flags
 
-_NO_NUMBER = pa.array(["na", "n/a", "nan", "null", "none", "#n/a", "\\n"])
+_NO_NUMBER = ["na", "n/a", "nan", "null", "none", "#n/a", "\\n"]
 _SPLITS = {
     **dict.fromkeys(["train", "training"], TRAIN),
     **dict.fromkeys(["validation", "valid", "val", "dev"], VALIDATION),
@@ -42,7 +42,7 @@ def _read_as(cells: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray, np.ndarr
 def numbers(table: Table, column: str) -> np.ndarray:
     """A column's numbers, NaN where empty. The whole column decides which mark is the decimal."""
     cells = pc.replace_substring(pc.utf8_lower(table.cells[column]), "\u2212", "-")
-    cells = pc.if_else(pc.is_in(cells, _NO_NUMBER), None, cells)
+    cells = pc.if_else(pc.is_in(cells, pa.array(_NO_NUMBER)), None, cells)
     readings = [_read_as(cells, table.source.decimal or ".")]
     # 1.234 can be a thousand only where the file's own delimiter hints at decimal commas.
     if not table.source.decimal and (

@@ -1,6 +1,7 @@
 """Build a data set from the tables that a graph.toml names."""
 
 import logging
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
@@ -93,6 +94,11 @@ def _relation(spec: EdgeSpec, parts: list[_Edges], ids: dict[str, _Ids]) -> Rela
     source, target = (end.type for end in spec.ends)
     shape = len(ids[source].known), len(ids[target].known)
     ends = [np.concatenate([part[side] for part in parts]) for side in (0, 1)]
+    if not len(ends[0]):
+        raise InputError(
+            f"{spec.source.file}: no row has both ends of the relation {spec.name!r}. "
+            "Check its columns, or remove it from the graph.toml."
+        )
     if all(part.weights is None for part in parts):
         return Relation(source, target, edge_matrix(ends[0], ends[1], shape))
     weights = [np.ones(len(p.sources)) if p.weights is None else p.weights for p in parts]
@@ -120,6 +126,22 @@ def _feature_columns(spec: NodeSpec, table: Table, size: int) -> pa.Table:
     return pa.table(columns, [name for _, name in spec.features])
 
 
+def _refuse_respellings(
+    table: Table, column: str, rows: np.ndarray, labels: pa.ChunkedArray
+) -> None:
+    """Two spellings of one class would silently train and score as two classes."""
+    seen: dict[str, str] = {}
+    for label in labels.unique().to_pylist():
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
+        if seen.setdefault(plain, label) != label:
+            raise table.error(
+                rows[pc.index(labels, label).as_py()],
+                column,
+                f"{label!r} looks like another spelling of {seen[plain]!r}. Write them alike, or "
+                "give clearly different names if they are two classes.",
+            )
+
+
 def _read_task(spec: TaskSpec, ids: _Ids) -> Classes:
     table = read_table(spec.source, [spec.id, spec.label, *filter(None, [spec.split])])
     table = cells.one_row_per_id(table, spec.id)
@@ -128,6 +150,7 @@ def _read_task(spec: TaskSpec, ids: _Ids) -> Classes:
     if spec.separator and (joined := flags(pc.match_substring(labels, "|"))).any():
         problem = "a label holds '|', which joins several labels in predictions. Rename it."
         raise table.error(rows[joined.argmax()], spec.label, problem)
+    _refuse_respellings(table, spec.label, rows, labels)
     split = None
     if spec.split:
         split = np.zeros(len(ids.known), np.int8)

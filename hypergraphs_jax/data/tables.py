@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -85,7 +86,7 @@ def _positions(file: Path, header: Sequence[str], wanted: Sequence[str]) -> dict
 
 
 def _text(source: Source) -> bytes:
-    """The file's text in UTF-8."""
+    """The file's text in UTF-8, with accents composed so that equal words have equal bytes."""
     with pa.input_stream(source.file) as stream:
         raw = stream.read() or b"\n"
     stated = [source.encoding] if source.encoding else []
@@ -95,7 +96,7 @@ def _text(source: Source) -> bytes:
         raise InputError(
             f"{source.file} is not readable text. Save it as UTF-8 CSV, or set `encoding`."
         )
-    return text.encode()
+    return unicodedata.normalize("NFC", text).encode()
 
 
 def _first_rows(text: bytes, delimiter: str) -> Iterator[tuple[list[str], int]]:

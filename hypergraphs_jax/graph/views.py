@@ -12,12 +12,14 @@ from scipy.special import gammaln
 from hypergraphs_jax.graph.matrices import dense, mean_rows, reciprocal, scale_rows, unit_rows
 from hypergraphs_jax.graph.typed import Graph
 
-_BLOCK_ENTRIES = 2**22
+_DENSE_BLOCK = 2**18  # entries: a block of cosines stays in the cache
+_SPARSE_BLOCK = 2**22
+_FEWEST_ROWS = 16
 _TAIL = 1e-10  # a diffusion's series is cut where this much weight is left
 
 
-def _blocks(rows: int, columns: int) -> Iterator[np.ndarray]:
-    step = max(_BLOCK_ENTRIES // max(columns, 1), 1)
+def _blocks(rows: int, columns: int, entries: int) -> Iterator[np.ndarray]:
+    step = max(entries // max(columns, 1), _FEWEST_ROWS)
     return (np.arange(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
@@ -59,15 +61,14 @@ def similarity_view(
         columns = nodes.order[values.any(axis=1)[nodes.order]]
         others, count = dense(unit_rows(values[columns])).T, min(k, len(columns))
         parts = []
-        for rows in _blocks(len(targets), len(columns)):
+        for rows in _blocks(len(targets), len(columns), _DENSE_BLOCK):
             cosines = targets[rows] @ others
             # Rounding must not decide between equal scores: on a grid they tie, and the column,
             # which is in key order, breaks the tie.
             ranks = np.rint(cosines * -(2.0**16)).astype(np.int64) << 32 | np.arange(len(columns))
-            best = (
-                np.partition(ranks, count - 1, axis=1)[:, :count] & 0xFFFFFFFF if count else ranks
-            )
-            weights = np.exp(np.take_along_axis(cosines, best, 1)) * targets[rows].any(1, keepdims=True)
+            best = np.partition(ranks, count - 1, axis=1)[:, :count] & 0xFFFFFFFF
+            weights = np.exp(np.take_along_axis(cosines, best, 1))
+            weights *= targets[rows].any(axis=1, keepdims=True)
             block = weights.ravel(), columns[best].ravel(), np.arange(len(rows) + 1) * count
             parts.append(sp.csr_array(block, shape=(len(rows), len(nodes))))
         view[node_type] = mean_rows(sp.vstack(parts, format="csr"))
@@ -102,7 +103,7 @@ def diffusion_view(
     remaining = np.cumsum(weights[::-1])[::-1]
     reach = min(graph.size, int(1 / max(tolerance, 1 / graph.size)))
     parts: dict[str, list[sp.csr_array]] = {t: [] for t in types}
-    for rows in _blocks(len(graph.nodes[target]), reach):
+    for rows in _blocks(len(graph.nodes[target]), reach, _SPARSE_BLOCK):
         start = np.ones(len(rows), np.float32), rows + spans[target].start, np.arange(len(rows) + 1)
         mass = sp.csr_array(start, shape=(len(rows), graph.size))
         scores = mass * np.float32(weights[0])

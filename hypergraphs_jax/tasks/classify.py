@@ -81,7 +81,9 @@ class Classification:
         truth = self._labels[rows].toarray()
         return decisions.cross_entropy(predictor.outputs(rows), truth, self._stated.multilabel)
 
-    def _share_offsets(self, predictor: Predictor, temperature: float) -> np.ndarray:
+    def _share_offsets(
+        self, predictor: Predictor, temperature: float, held_out: np.ndarray
+    ) -> np.ndarray:
         """Logit offsets towards the classes' shares among the other nodes.
 
         They are zero unless every class has equally many training rows. Such a sample was drawn
@@ -91,9 +93,10 @@ class Classification:
         others = np.flatnonzero(~np.isin(np.asarray(self._stated.split), (TRAIN, VALIDATION)))
         if self._stated.multilabel or np.ptp(counts) or not len(others) or not self._adapt:
             return np.zeros(len(counts))
-        logits = predictor.outputs(others[:_MOST_ROWS_FOR_SHARES]) / temperature
-        # Half of the way, since the estimate is itself uncertain.
-        return np.log(decisions.estimate_shares(decisions.probabilities(logits, False))) / 2
+        truth = self._labels[held_out].toarray()
+        offsets = decisions.fit_balancing(predictor.outputs(held_out) / temperature, truth)
+        logits = predictor.outputs(others[:_MOST_ROWS_FOR_SHARES]) / temperature + offsets
+        return offsets + np.log(decisions.estimate_shares(decisions.probabilities(logits, False)))
 
     def fit_decision(self, predictor: Predictor, held_out: np.ndarray) -> State:
         """A temperature that calibrates, and with several labels per node, a threshold."""
@@ -105,7 +108,7 @@ class Classification:
         temperature = decisions.fit_temperature(logits, truth.toarray(), several)
         probabilities = decisions.probabilities(logits / temperature, several)
         threshold = decisions.fit_threshold(probabilities, truth) if several else None
-        offsets = self._share_offsets(predictor, temperature)
+        offsets = self._share_offsets(predictor, temperature, held_out)
         return {"temperature": temperature, "offsets": offsets, "threshold": threshold}
 
     def _score(self, rows: np.ndarray, chosen: sp.csr_array) -> dict[str, float | None]:

@@ -38,6 +38,17 @@ def estimate_shares(balanced: np.ndarray) -> np.ndarray:
     return shares
 
 
+def fit_balancing(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Offsets with which equally many rows of each class would get equal mean probabilities.
+
+    `estimate_shares` magnifies any leaning of the model, so held-out rows must remove it first.
+    """
+    counts, offsets = truth.sum(axis=0), np.zeros(logits.shape[1])
+    for _ in range(_EM_ROUNDS if counts.all() else 0):
+        offsets -= np.log(truth @ (1 / counts) @ softmax(logits + offsets, axis=1))
+    return offsets
+
+
 def probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
     """One per class: independent with several labels per node, else summing to one."""
     return expit(logits) if multilabel else softmax(logits, axis=1)

@@ -11,7 +11,7 @@ class MSGATSettings(Settings):
     """The default preset. docs/settings.md describes each field."""
 
     batch_size: int = setting(512, least=1)
-    draws: int = setting(8, least=1)
+    draws: int = setting(16, least=1)
     learning_rate: float = setting(0.003, above=0)
     weight_decay: float = setting(0.1, least=0)
     averaging: float = setting(0.95, least=0, below=1)

@@ -26,6 +26,9 @@ class Channel(NamedTuple):
     name: str
 
 
+LABELS = Channel("original", "(labels)")  # what every route brings, side by side
+
+
 @flax.struct.dataclass
 class ChannelBatch:
     """The channels of B rows. Those of equal width share an array, and so one product."""
@@ -158,4 +161,4 @@ class MVHGNNInputs:
         if self._labels is None or not self._labels.size:
             return ChannelBatch(groups, self._channels)
         labels = self._labels[rows].reshape(len(rows), 1, -1)
-        return ChannelBatch((*groups, labels), (*self._channels, Channel("original", "labels")))
+        return ChannelBatch((*groups, labels), (*self._channels, LABELS))

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from hypergraphs_jax.models.contract import Encoding
-from hypergraphs_jax.models.mvhgnn.inputs import ChannelBatch
+from hypergraphs_jax.models.mvhgnn.inputs import LABELS, ChannelBatch
 from hypergraphs_jax.models.mvhgnn.settings import MVHGNNSettings
 from hypergraphs_jax.noise import dropout, glorot
 
@@ -43,7 +43,9 @@ class MVHGNN(nn.Module):
             x = dropout(jnp.swapaxes(group, 0, 1), self.settings.input_dropout, key, 4 + index)
             projected.append(x @ weights)
         h = jnp.concatenate(projected)
-        return h * dropout(jnp.ones((*h.shape[:2], 1)), self.settings.channel_dropout, key, 3)
+        settings, of_labels = self.settings, np.array([c == LABELS for c in batch.channels])
+        rates = np.where(of_labels, settings.label_dropout, settings.channel_dropout)
+        return h * dropout(jnp.ones((*h.shape[:2], 1)), jnp.float32(rates[:, None, None]), key, 3)
 
     def _attend(self, h: Array, views: np.ndarray) -> tuple[Array, Array]:
         """Attention among the channels of each view, and its weights (Eq. 8 to 13)."""

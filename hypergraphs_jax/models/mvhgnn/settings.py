@@ -36,6 +36,7 @@ class MVHGNNSettings(Settings):
     dropout: float = setting(0.2, least=0, below=1)
     input_dropout: float = setting(0.6, least=0, below=1)
     channel_dropout: float = setting(0.5, least=0, below=1)
+    label_dropout: float = setting(0.2, least=0, below=1)
     view_dropout: float = setting(0.0, least=0, below=1)
     output_activation: bool = False
 
