@@ -21,6 +21,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "without label inputs": {"label_inputs": False},
     "without the similarity view": {"similarity": False},
     "without the diffusion view": {"diffusion": "none"},
+    "compressed to 32 features": {"rank": 32},
     "2 hops": {"hops": 2},
     "without input and channel dropout": {
         "input_dropout": 0,
@@ -53,6 +54,7 @@ def scores(options: argparse.Namespace) -> Iterator[list[str]]:
     yield ["---"] * 4
     for name in options.data:
         data, chosen = load(name), {"model": options.model, "preset": options.preset}
+        chosen |= dict(change.split("=", 1) for change in options.set)
         runs = [hg.fit(data, seed=seed, **chosen).metrics for seed in range(options.seeds)]
         baseline = _mean([runs[0]["baselines"]["label_propagation"]["test"]])
         for part, title in ("test", name), ("test_at_logit_0", f"{name}, at logit 0"):
@@ -87,6 +89,7 @@ def main() -> None:
     parser.add_argument("data", nargs="+")
     parser.add_argument("--model", default="mvhgnn")
     parser.add_argument("--preset", default="default")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     for cells in (scores if options.table == "scores" else parts)(options):

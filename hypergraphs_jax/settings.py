@@ -61,6 +61,7 @@ class Settings:
     split_seed: int = setting(0, least=0)
     hops: int = setting(3, least=0)
     max_metapaths: int = setting(16, least=1)
+    prune_metapaths: bool = False
     metapaths: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

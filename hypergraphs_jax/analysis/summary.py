@@ -9,7 +9,7 @@ from hypergraphs_jax.graph.instances import count_instances
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models import model_named
-from hypergraphs_jax.models.contract import Visible
+from hypergraphs_jax.models.contract import Visible, metapaths_for
 from hypergraphs_jax.run.fitting import with_split
 from hypergraphs_jax.settings import Settings
 
@@ -63,7 +63,7 @@ def summarise(data: Dataset, model: str, settings: Settings) -> dict[str, Any]:
     task = with_split(data, settings.split_seed).task
     assert task is not None and task.split is not None
     parts, visible = model_named(model), Visible(graph, {task.node_type: task.labels})
-    paths = parts.metapaths(visible, task.node_type, settings)
+    paths = metapaths_for(graph, task.node_type, settings)
     sizes = task.labels.sum(axis=0).astype(int)
     needed = parts.memory(visible, paths, np.flatnonzero(task.split == TRAIN), settings)
     return summary | {

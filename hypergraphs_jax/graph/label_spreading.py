@@ -13,14 +13,14 @@ from hypergraphs_jax.graph.propagation import propagate
 from hypergraphs_jax.graph.typed import Graph
 
 _FOLDS = 8
-_WIDEST_CODE = 32  # with more classes than this, each gets a random code of this width
+WIDEST_CODE = 128  # with more classes than this, each gets a random code of this width
 
 
 def _codes(classes: int) -> np.ndarray:
-    if classes <= _WIDEST_CODE:
+    if classes <= WIDEST_CODE:
         return np.eye(classes, dtype=np.float32) - np.float32(1 / classes)
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (classes, _WIDEST_CODE))
-    return signs / np.float32(np.sqrt(_WIDEST_CODE))
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (classes, WIDEST_CODE))
+    return signs / np.float32(np.sqrt(WIDEST_CODE))
 
 
 class LabelSpreader:

@@ -15,6 +15,7 @@ from hypergraphs_jax.graph.typed import Graph
 _DENSE_BLOCK = 2**18  # entries: a block of cosines stays in the cache
 _SPARSE_BLOCK = 2**22
 _FEWEST_ROWS = 16
+_MOST_PAIRS, _FEWEST_CANDIDATES = 2**31, 2048
 _TAIL = 1e-10  # a diffusion's series is cut where this much weight is left
 
 
@@ -53,12 +54,14 @@ def similarity_view(
 ) -> dict[str, sp.csr_array]:
     """For each type in ``features``, the k nodes nearest by cosine, weighted by Eq. 2.
 
-    A node whose features are all zero is like no other.
+    A node whose features are all zero is like no other. Where there are too many pairs to
+    compare, the nearest are taken from a sample of the type's nodes.
     """
     view, targets = {}, dense(unit_rows(features[target]))
+    candidates = max(_MOST_PAIRS // len(targets), _FEWEST_CANDIDATES)
     for node_type, values in features.items():
         nodes = graph.nodes[node_type]
-        columns = nodes.order[values.any(axis=1)[nodes.order]]
+        columns = nodes.order[values.any(axis=1)[nodes.order]][:candidates]
         others, count = dense(unit_rows(values[columns])).T, min(k, len(columns))
         parts = []
         for rows in _blocks(len(targets), len(columns), _DENSE_BLOCK):

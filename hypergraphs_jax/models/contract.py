@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
-from hypergraphs_jax.graph.metapaths import Metapath
+from hypergraphs_jax.graph.metapaths import Metapath, choose_metapaths
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.settings import Settings
 
@@ -42,6 +42,18 @@ class Encoding(NamedTuple):
     attention: dict[str, Array]
 
 
+def metapaths_for(graph: Graph, node_type: str, settings: Settings) -> list[Metapath]:
+    """The metapaths that these settings give."""
+    return choose_metapaths(
+        graph,
+        node_type,
+        hops=settings.hops,
+        budget=settings.max_metapaths,
+        given=settings.metapaths,
+        prune=settings.prune_metapaths,
+    )
+
+
 class Inputs(Protocol):
     """The prepared inputs of one node type."""
 
@@ -58,7 +70,6 @@ class Model(NamedTuple):
     """A model's parts. Its module is called as ``module(batch, train=...)``."""
 
     presets: Mapping[str, Settings]
-    metapaths: Callable[[Visible, str, Any], list[Metapath]]  # (visible, node type, settings)
     # Bytes that training takes beyond the graph: (visible, metapaths, training rows, settings)
     memory: Callable[[Visible, list[Metapath], np.ndarray, Any], float]
     inputs: Callable[..., Inputs]  # (visible, node type, settings, *, seed, state)

@@ -52,9 +52,7 @@ class Ensemble:
         towers = tuple(model.module(settings) for _ in types)
         network = Network(towers, self.task.head, model.output_layer(settings))
         largest = max(task.validation_size for task in self.tasks)
-        rows = max(
-            min(settings.batch_size, largest), min(_SMALLEST_INFERENCE_BATCH, settings.batch_size)
-        )
+        rows = min(settings.batch_size, max(largest, _SMALLEST_INFERENCE_BATCH))
         others = [[i.with_labels(task.visible().labels) for i in first] for task in self.tasks[1:]]
         sizes: dict[int, np.ndarray] = {}
         self.members = [Inference(network, inputs, rows, sizes) for inputs in [first, *others]]
@@ -63,10 +61,8 @@ class Ensemble:
         """What a member reads while it trains on a fold."""
         if fold is None:
             return self.members[member].inputs
-        visible, pairs = (
-            self.tasks[member].visible(fold),
-            zip(self.task.node_types, self.states, strict=True),
-        )
+        visible = self.tasks[member].visible(fold)
+        pairs = zip(self.task.node_types, self.states, strict=True)
         return [self._model.inputs(visible, t, self._settings, state=state) for t, state in pairs]
 
     def load(self, params: Sequence[Any]) -> None:

@@ -66,10 +66,8 @@ def fit(
     ordered = data.canonical()
     assert stated is not None and ordered.task is not None and ordered.task.split is not None
     Classification(ordered.graph, ordered.task).check()
-    order, keys = (
-        data.graph.nodes[stated.node_type].order,
-        ordered.graph.nodes[stated.node_type].keys,
-    )
+    order = data.graph.nodes[stated.node_type].order
+    keys = ordered.graph.nodes[stated.node_type].keys
     splits = member_splits(
         stated.take(order), ordered.task.split, keys, settings.members, settings.split_seed
     )

@@ -18,7 +18,7 @@ from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models.contract import State, Visible
 from hypergraphs_jax.noise import glorot
 from hypergraphs_jax.tasks import decisions
-from hypergraphs_jax.tasks.baselines import label_propagation
+from hypergraphs_jax.tasks.baselines import class_baselines
 from hypergraphs_jax.tasks.contract import Predictor, Request
 from hypergraphs_jax.tasks.metrics import f1_scores
 
@@ -98,16 +98,15 @@ class Classification:
         logits = predictor.outputs(others[:_MOST_ROWS_FOR_SHARES]) / temperature + offsets
         return offsets + np.log(decisions.estimate_shares(decisions.probabilities(logits, False)))
 
+    def _threshold(self, scores: np.ndarray, truth: sp.csr_array) -> float | None:
+        return decisions.fit_threshold(scores, truth) if self._stated.multilabel else None
+
     def fit_decision(self, predictor: Predictor, held_out: np.ndarray) -> State:
         """A temperature that calibrates, and with several labels per node, a threshold."""
-        logits, truth, several = (
-            predictor.outputs(held_out),
-            self._labels[held_out],
-            self._stated.multilabel,
-        )
+        logits, truth = predictor.outputs(held_out), self._labels[held_out]
+        several = self._stated.multilabel
         temperature = decisions.fit_temperature(logits, truth.toarray(), several)
-        probabilities = decisions.probabilities(logits / temperature, several)
-        threshold = decisions.fit_threshold(probabilities, truth) if several else None
+        threshold = self._threshold(decisions.probabilities(logits / temperature, several), truth)
         offsets = self._share_offsets(predictor, temperature, held_out)
         return {"temperature": temperature, "offsets": offsets, "threshold": threshold}
 
@@ -119,14 +118,7 @@ class Classification:
         """Scores of the best on validation of some class scores for validation then test rows."""
         validation, test = self._rows[VALIDATION], self._rows[TEST]
         truth, cut = self._labels[validation], len(validation)
-        choices = []
-        for scores in candidates:
-            several = self._stated.multilabel
-            choices.append(
-                decisions.choose(
-                    scores, decisions.fit_threshold(scores[:cut], truth) if several else None
-                )
-            )
+        choices = [decisions.choose(s, self._threshold(s[:cut], truth)) for s in candidates]
         best = max(choices, key=lambda chosen: decisions.quality(truth, chosen[:cut]))
         return {
             "validation": self._score(validation, best[:cut]),
@@ -136,16 +128,8 @@ class Classification:
     def baselines(self) -> dict[str, Any]:
         """The majority class and label propagation, from the same training labels."""
         rows = np.r_[self._rows[VALIDATION], self._rows[TEST]]
-        prior = self._shown.sum(axis=0) / len(self._rows[TRAIN])
-        shares = []
-        for scores in label_propagation(self._graph, self._stated.node_type, self._shown, rows):
-            # Relative to the best class; a node that no label reaches falls back on the prior.
-            scores = np.where(scores.any(axis=1, keepdims=True), scores, prior)
-            shares.append(scores / scores.max(axis=1, keepdims=True))
-        return {
-            "majority": self._baseline([np.tile(prior, (len(rows), 1))]),
-            "label_propagation": self._baseline(shares),
-        }
+        found = class_baselines(self._graph, self._stated.node_type, self._shown, rows)
+        return {name: self._baseline(candidates) for name, candidates in found.items()}
 
     def metrics(
         self, predictor: Predictor, decision: State, held_out: np.ndarray

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array, lax
@@ -65,7 +66,7 @@ def _optimizer(rates: Rates) -> optax.GradientTransformation:
 
 def _key(seed: Array | int, purpose: int, step: Array | int = 0) -> Array:
     # Flax hashes this key for each use, so it need only be distinct.
-    words = jax.numpy.array([seed, 2 * step + purpose], np.uint32)
+    words = jnp.array([seed, 2 * step + purpose], np.uint32)
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
@@ -74,7 +75,7 @@ def initialise(network: Network, steps: Any, seed: int) -> TrainState:
     """Fresh weights for a network that takes these stacked steps."""
     batches, _ = jax.tree.map(lambda leaf: leaf[0], steps)
     params = network.init(_key(seed, 0), batches)["params"]
-    return TrainState(params, params, _optimizer(Rates(0, 0, 0)).init(params), jax.numpy.int32(0))
+    return TrainState(params, params, _optimizer(Rates(0, 0, 0)).init(params), jnp.int32(0))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -89,8 +90,8 @@ def advance(
 ) -> tuple[TrainState, Array]:
     """Take the stacked ``steps`` in this ``order``. Returns the new state and each step's loss.
 
-    Steps within one program share their working memory, which makes them about twice as fast as
-    separate calls on a CPU.
+    Steps within one program share their working memory. Separate calls on a CPU would each
+    page it in anew, which can cost as much as the step.
     """
 
     def objective(params: Any, batches: tuple, targets: Any, key: Array) -> Array:
@@ -98,17 +99,13 @@ def advance(
         return loss(*results, targets)
 
     def step(state: TrainState, index: Array) -> tuple[TrainState, Array]:
-        batches, targets = jax.tree.map(
-            lambda leaf: lax.dynamic_index_in_dim(
-                leaf, index, keepdims=False, allow_negative_indices=False
-            ),
-            steps,
-        )
+        pick = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+        batches, targets = jax.tree.map(lambda leaf: pick(leaf, index), steps)
         key = _key(seed, 1, state.step)
         value, gradient = jax.value_and_grad(objective)(state.params, batches, targets, key)
         updates, optimizer = _optimizer(rates).update(gradient, state.optimizer, state.params)
         params = optax.apply_updates(state.params, updates)
-        share = jax.numpy.maximum(1 - rates.averaging, 1 / (state.step + 1))
+        share = jnp.maximum(1 - rates.averaging, 1 / (state.step + 1))
         average = optax.incremental_update(params, state.average, share)
         return TrainState(params, average, optimizer, state.step + 1), value
 

@@ -15,4 +15,4 @@ __all__ = [
     "attend",
 ]
 
-MODEL = Model(PRESETS, inputs.metapaths, inputs.memory, MSGATInputs, MSGAT)
+MODEL = Model(PRESETS, inputs.memory, MSGATInputs, MSGAT)

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from hypergraphs_jax.graph.instances import InstanceSampler, count_instances
-from hypergraphs_jax.graph.metapaths import Metapath, choose_metapaths
-from hypergraphs_jax.models.contract import State, Visible
+from hypergraphs_jax.graph.metapaths import Metapath
+from hypergraphs_jax.models.contract import State, Visible, metapaths_for
 from hypergraphs_jax.models.msgat.features import NodeTable, fit_columns
 from hypergraphs_jax.models.msgat.settings import MSGATSettings
 from hypergraphs_jax.sparse import SparseRows
@@ -43,17 +43,6 @@ class InstanceBatch:
     spaces: tuple[int, ...] = flax.struct.field(pytree_node=False)  # width of each feature space
 
 
-def metapaths(visible: Visible, node_type: str, settings: MSGATSettings) -> list[Metapath]:
-    """The metapaths that these settings give."""
-    return choose_metapaths(
-        visible.graph,
-        node_type,
-        hops=settings.hops,
-        budget=settings.max_metapaths,
-        given=settings.metapaths,
-    )
-
-
 def memory(
     visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MSGATSettings
 ) -> float:
@@ -70,7 +59,7 @@ def memory(
 
 
 def _fit(visible: Visible, node_type: str, settings: MSGATSettings, seed: int) -> State:
-    paths = metapaths(visible, node_type, settings)
+    paths = metapaths_for(visible.graph, node_type, settings)
     types = sorted({t for path in paths for t in path.types})
     return {"metapaths": paths, "columns": fit_columns(visible, types, settings), "seed": seed}
 

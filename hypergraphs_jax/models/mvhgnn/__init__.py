@@ -8,4 +8,4 @@ from hypergraphs_jax.models.mvhgnn.settings import PRESETS, MVHGNNSettings
 
 __all__ = ["MVHGNN", "PRESETS", "ChannelBatch", "MVHGNNInputs", "MVHGNNSettings"]
 
-MODEL = Model(PRESETS, inputs.metapaths, inputs.memory, MVHGNNInputs, MVHGNN, output_layer)
+MODEL = Model(PRESETS, inputs.memory, MVHGNNInputs, MVHGNN, output_layer)

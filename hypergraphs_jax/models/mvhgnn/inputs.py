@@ -9,12 +9,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from hypergraphs_jax.graph import views
-from hypergraphs_jax.graph.label_spreading import LabelSpreader
+from hypergraphs_jax.graph.label_spreading import WIDEST_CODE, LabelSpreader
 from hypergraphs_jax.graph.matrices import unit_rows
-from hypergraphs_jax.graph.metapaths import Metapath, choose_metapaths
+from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.propagation import propagate
 from hypergraphs_jax.graph.typed import Graph
-from hypergraphs_jax.models.contract import State, Visible
+from hypergraphs_jax.models.contract import State, Visible, metapaths_for
 from hypergraphs_jax.models.mvhgnn.features import encode, fit_encoding
 from hypergraphs_jax.models.mvhgnn.settings import MVHGNNSettings
 
@@ -35,18 +35,7 @@ class ChannelBatch:
 
     groups: tuple[np.ndarray, ...]  # [B, channels, F] each
     channels: tuple[Channel, ...] = flax.struct.field(pytree_node=False)  # group after group
-
-
-def metapaths(visible: Visible, node_type: str, settings: MVHGNNSettings) -> list[Metapath]:
-    """The metapaths that these settings give."""
-    return choose_metapaths(
-        visible.graph,
-        node_type,
-        hops=settings.hops,
-        budget=settings.max_metapaths,
-        given=settings.metapaths,
-        prune=settings.prune_metapaths,
-    )
+    label_width: int = flax.struct.field(pytree_node=False, default=0)  # of one label's code
 
 
 def memory(
@@ -60,7 +49,12 @@ def memory(
     channels = len(paths) + 2 * (len(nodes) if settings.view_types == "all" else 1)
     stored = max(len(rows), min(len(rows), settings.batch_size) * settings.draws)
     vectors = 4 * visible.graph.size + channels * (len(nodes[paths[0].start]) + 3 * stored)
-    return 4.0 * (settings.rank or widest) * vectors
+    code = min(sum(labels.shape[1] for labels in visible.labels.values()), WIDEST_CODE)
+    routes = 1 + sum(path.end == path.start for path in paths)
+    of_labels = code * (
+        24 * visible.graph.size + routes * settings.members * len(nodes[paths[0].start])
+    )
+    return 4.0 * ((settings.rank or widest) * vectors + of_labels)
 
 
 def _auxiliary_views(
@@ -106,7 +100,9 @@ class MVHGNNInputs:
 
         ends = {Channel("original", path.name): path.end for path in self.metapaths}
         ends |= {channel: channel.name for channel in links}
-        widths = {channel: settings.rank or features[end].shape[1] for channel, end in ends.items()}
+        widths = {channel: features[end].shape[1] for channel, end in ends.items()}
+        if settings.rank:  # compressed channels are padded to one width
+            widths = dict.fromkeys(widths, max(widths.values()))
         groups = {width: [c for c in ends if widths[c] == width] for width in widths.values()}
         size = len(graph.nodes[node_type])
         self._groups = [np.zeros((size, len(group), w), np.float32) for w, group in groups.items()]
@@ -131,7 +127,7 @@ class MVHGNNInputs:
 
     @staticmethod
     def _fit(visible: Visible, node_type: str, settings: MVHGNNSettings) -> State:
-        paths, graph = metapaths(visible, node_type, settings), visible.graph
+        paths, graph = metapaths_for(visible.graph, node_type, settings), visible.graph
         types = graph.nodes if settings.view_types == "all" else {path.end for path in paths}
         encodings = {t: fit_encoding(graph, t, node_type, settings.rank) for t in sorted(types)}
         return {"metapaths": paths, "encodings": encodings, "means": {}}
@@ -161,4 +157,4 @@ class MVHGNNInputs:
         if self._labels is None or not self._labels.size:
             return ChannelBatch(groups, self._channels)
         labels = self._labels[rows].reshape(len(rows), 1, -1)
-        return ChannelBatch((*groups, labels), (*self._channels, LABELS))
+        return ChannelBatch((*groups, labels), (*self._channels, LABELS), self._labels.shape[-1])

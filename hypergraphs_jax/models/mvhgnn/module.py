@@ -36,9 +36,10 @@ class MVHGNN(nn.Module):
 
     def _project(self, batch: ChannelBatch, key: Array | None) -> Array:
         """Each channel through its own matrix, ``[C, B, d]`` (Eq. 6 and 7)."""
-        projected = []
+        # Narrower than a label's code, the network could not even pass the labels on.
+        width, projected = max(self.settings.width, batch.label_width), []
         for index, group in enumerate(batch.groups):
-            shape = *group.shape[1:], self.settings.width
+            shape = *group.shape[1:], width
             weights = self.param(f"projection_{index}", glorot, shape)
             x = dropout(jnp.swapaxes(group, 0, 1), self.settings.input_dropout, key, 4 + index)
             projected.append(x @ weights)
@@ -49,7 +50,7 @@ class MVHGNN(nn.Module):
 
     def _attend(self, h: Array, views: np.ndarray) -> tuple[Array, Array]:
         """Attention among the channels of each view, and its weights (Eq. 8 to 13)."""
-        width = self.settings.width
+        width = h.shape[-1]
         shape = int(views.max()) + 1, width, width
         q, k, v = (h @ self.param(name, glorot, shape)[views] for name in ("query", "key", "value"))
         scores = jnp.einsum("ibd,jbd->bij", q, k) / math.sqrt(width)
@@ -60,7 +61,7 @@ class MVHGNN(nn.Module):
 
     def _fuse(self, name: str, parts: Array, groups: np.ndarray) -> Array:
         """Eq. 14 to 16 on each group's concatenated parts: ``[P, B, d]`` to ``[G, B, d]``."""
-        width, count = self.settings.width, int(groups.max()) + 1
+        width, count = parts.shape[-1], int(groups.max()) + 1
         kernel = self.param(f"{name}_kernel", glorot, (len(groups) * width, width))
         members = (np.arange(count)[:, None] == groups).astype(np.float32)
         x = jnp.tensordot(members, parts @ kernel.reshape(-1, width, width), 1)
