@@ -58,6 +58,7 @@ class Settings:
     weight_decay: float = setting(0.0, least=0)
     averaging: float = setting(0.0, least=0, below=1)
     adapt_shares: bool = True
+    blend_propagation: bool = True
     split_seed: int = setting(0, least=0)
     hops: int = setting(3, least=0)
     max_metapaths: int = setting(16, least=1)

@@ -12,7 +12,7 @@ from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from hypergraphs_jax.models import MODELS
 from tests.graphs import papers, probabilities, relation, shuffled
 
-QUICK = {"epochs": 60, "hops": 2, "width": 16, "learning_rate": 0.02}
+QUICK = {"epochs": 60, "hops": 2, "width": 16, "learning_rate": 0.02, "blend_propagation": False}
 
 
 @pytest.fixture(scope="module", params=list(MODELS))
@@ -191,3 +191,14 @@ def test_a_held_out_row_is_predicted_by_the_members_that_never_trained_on_it():
     changed = (probabilities(swapped.predict()) != probabilities(run.predict())).any(axis=1)
     assert not changed[held_by_first].any()
     assert changed[run.splits[0] == TEST].any()
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_model_that_learns_nothing_does_not_fall_below_label_propagation(multilabel, tmp_path):
+    options = QUICK | {"learning_rate": 1e-9, "members": 1, "blend_propagation": True}
+    run = hg.fit(papers(multilabel=multilabel), **options)
+    baseline = run.metrics["baselines"]["label_propagation"]["validation"]
+    assert run.decision["blend"]
+    assert sum(run.metrics["validation"].values()) >= sum(baseline.values())
+    run.save(tmp_path)
+    assert hg.load_run(tmp_path).predict() == run.predict()

@@ -61,7 +61,7 @@ def similarity_view(
     candidates = max(_MOST_PAIRS // len(targets), _FEWEST_CANDIDATES)
     for node_type, values in features.items():
         nodes = graph.nodes[node_type]
-        columns = nodes.order[values.any(axis=1)[nodes.order]][:candidates]
+        columns = nodes.order[values[nodes.order].any(axis=1)][:candidates]
         others, count = dense(unit_rows(values[columns])).T, min(k, len(columns))
         parts = []
         for rows in _blocks(len(targets), len(columns), _DENSE_BLOCK):

@@ -37,10 +37,7 @@ class Ensemble:
         assert data.task is not None
         self._model, self._settings, self._splits = model, settings, splits
         self.tasks = [
-            Classification(
-                data.graph, replace(data.task, split=row), adapt_shares=settings.adapt_shares
-            )
-            for row in splits
+            Classification(data.graph, replace(data.task, split=row), settings) for row in splits
         ]
         self.task = self.tasks[0]
         visible, types = self.task.visible(), self.task.node_types

@@ -65,7 +65,7 @@ def fit(
     data = with_split(data, settings.split_seed)
     ordered = data.canonical()
     assert stated is not None and ordered.task is not None and ordered.task.split is not None
-    Classification(ordered.graph, ordered.task).check()
+    Classification(ordered.graph, ordered.task, settings).check()
     order = data.graph.nodes[stated.node_type].order
     keys = ordered.graph.nodes[stated.node_type].keys
     splits = member_splits(

@@ -35,7 +35,7 @@ def label_propagation(
 
 
 def class_baselines(
-    graph: Graph, node_type: str, labels: sp.csr_array, rows: np.ndarray
+    graph: Graph, node_type: str, labels: sp.csr_array, rows: np.ndarray, multilabel: bool
 ) -> dict[str, list[np.ndarray]]:
     """Each baseline's candidate class scores ``[rows, C]``, between zero and one."""
     prior = labels.sum(axis=0) / np.count_nonzero(np.diff(labels.indptr))
@@ -43,5 +43,5 @@ def class_baselines(
     for scores in label_propagation(graph, node_type, labels, rows):
         # A node that no label reaches falls back on the prior.
         scores = np.where(scores.any(axis=1, keepdims=True), scores, prior)
-        relative.append(scores / scores.max(axis=1, keepdims=True))
+        relative.append(scores / (np.max if multilabel else np.sum)(scores, axis=1, keepdims=True))
     return {"majority": [np.tile(prior, (len(rows), 1))], "label_propagation": relative}

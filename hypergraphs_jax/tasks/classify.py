@@ -1,6 +1,8 @@
 """Node classification, with one label per node or several."""
 
+import logging
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import flax.linen as nn
@@ -17,12 +19,16 @@ from hypergraphs_jax.graph.matrices import one_hot, scale_rows
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models.contract import State, Visible
 from hypergraphs_jax.noise import glorot
+from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks import decisions
 from hypergraphs_jax.tasks.baselines import class_baselines
 from hypergraphs_jax.tasks.contract import Predictor, Request
 from hypergraphs_jax.tasks.metrics import f1_scores
 
+log = logging.getLogger(__name__)
+
 _MOST_ROWS_FOR_SHARES = 10_000
+_BLEND_WEIGHTS = (0.2, 0.4, 0.6, 0.8, 1.0)
 
 
 class Classification:
@@ -32,9 +38,9 @@ class Classification:
     has no output, and counts against the scores.
     """
 
-    def __init__(self, graph: Graph, stated: Classes, *, adapt_shares: bool = False) -> None:
+    def __init__(self, graph: Graph, stated: Classes, settings: Settings) -> None:
         assert stated.split is not None
-        self._graph, self._stated, self._adapt = graph, stated, adapt_shares
+        self._graph, self._stated, self._settings = graph, stated, settings
         self._rows = {
             part: np.flatnonzero(stated.split == part) for part in (TRAIN, VALIDATION, TEST)
         }
@@ -73,7 +79,16 @@ class Classification:
     def _probabilities(self, predictor: Predictor, decision: State, rows: np.ndarray) -> np.ndarray:
         logits = predictor.outputs(rows) if len(rows) else np.zeros((0, len(self.classes)))
         logits = logits / decision["temperature"] + decision["offsets"]
-        return decisions.probabilities(logits, self._stated.multilabel)
+        probabilities = decisions.probabilities(logits, self._stated.multilabel)
+        if not decision["blend"]:
+            return probabilities
+        candidate, weight = decision["blend"]
+        propagated = self._baseline_scores(rows)["label_propagation"][candidate]
+        return (1 - weight) * probabilities + weight * propagated
+
+    def _baseline_scores(self, rows: np.ndarray) -> dict[str, list[np.ndarray]]:
+        node_type, several = self._stated.node_type, self._stated.multilabel
+        return class_baselines(self._graph, node_type, self._shown, rows, several)
 
     def validation_loss(self, predictor: Predictor) -> float:
         """The cross-entropy of the validation rows."""
@@ -91,45 +106,71 @@ class Classification:
         """
         counts = self._shown.sum(axis=0)
         others = np.flatnonzero(~np.isin(np.asarray(self._stated.split), (TRAIN, VALIDATION)))
-        if self._stated.multilabel or np.ptp(counts) or not len(others) or not self._adapt:
+        by_quota = not self._stated.multilabel and not np.ptp(counts)
+        if not (self._settings.adapt_shares and by_quota and len(others)):
             return np.zeros(len(counts))
         truth = self._labels[held_out].toarray()
         offsets = decisions.fit_balancing(predictor.outputs(held_out) / temperature, truth)
         logits = predictor.outputs(others[:_MOST_ROWS_FOR_SHARES]) / temperature + offsets
         return offsets + np.log(decisions.estimate_shares(decisions.probabilities(logits, False)))
 
-    def _threshold(self, scores: np.ndarray, truth: sp.csr_array) -> float | None:
-        return decisions.fit_threshold(scores, truth) if self._stated.multilabel else None
+    def _rule(self, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float | None]:
+        """The quality that these held-out rows' scores reach, and the threshold that reaches it."""
+        truth = self._labels[rows]
+        threshold = decisions.fit_threshold(scores, truth) if self._stated.multilabel else None
+        return decisions.quality(truth, decisions.choose(scores, threshold)), threshold
+
+    def _blended(self, predictor: Predictor, decision: State) -> State:
+        """Where label propagation beats the model on validation, the best mix of the two."""
+        rows = self._rows[VALIDATION]
+        own = self._probabilities(predictor, decision, rows)
+        candidate, rival, _ = self._best_candidates["label_propagation"]
+        rival = rival[: len(rows)]
+        if self._rule(rival, rows)[0] <= self._rule(own, rows)[0]:
+            return decision
+        rules = {w: self._rule((1 - w) * own + w * rival, rows) for w in _BLEND_WEIGHTS}
+        weight = max(rules, key=lambda w: rules[w][0])
+        log.info("Label propagation beat the model on validation, and is mixed in at %g.", weight)
+        return decision | {"blend": [candidate, weight], "threshold": rules[weight][1]}
 
     def fit_decision(self, predictor: Predictor, held_out: np.ndarray) -> State:
         """A temperature that calibrates, and with several labels per node, a threshold."""
-        logits, truth = predictor.outputs(held_out), self._labels[held_out]
-        several = self._stated.multilabel
-        temperature = decisions.fit_temperature(logits, truth.toarray(), several)
-        threshold = self._threshold(decisions.probabilities(logits / temperature, several), truth)
-        offsets = self._share_offsets(predictor, temperature, held_out)
-        return {"temperature": temperature, "offsets": offsets, "threshold": threshold}
+        logits, several = predictor.outputs(held_out), self._stated.multilabel
+        temperature = decisions.fit_temperature(logits, self._labels[held_out].toarray(), several)
+        decision = {
+            "temperature": temperature,
+            "offsets": self._share_offsets(predictor, temperature, held_out),
+            "threshold": self._rule(
+                decisions.probabilities(logits / temperature, several), held_out
+            )[1],
+            "blend": None,
+        }
+        return self._blended(predictor, decision) if self._settings.blend_propagation else decision
 
     def _score(self, rows: np.ndarray, chosen: sp.csr_array) -> dict[str, float | None]:
         in_all_classes = chosen @ one_hot(self._known, len(self._stated.classes))
         return f1_scores(self._stated.labels[rows], in_all_classes)
 
-    def _baseline(self, candidates: list[np.ndarray]) -> dict[str, Any]:
-        """Scores of the best on validation of some class scores for validation then test rows."""
-        validation, test = self._rows[VALIDATION], self._rows[TEST]
-        truth, cut = self._labels[validation], len(validation)
-        choices = [decisions.choose(s, self._threshold(s[:cut], truth)) for s in candidates]
-        best = max(choices, key=lambda chosen: decisions.quality(truth, chosen[:cut]))
-        return {
-            "validation": self._score(validation, best[:cut]),
-            "test": self._score(test, best[cut:]),
-        }
+    @cached_property
+    def _best_candidates(self) -> dict[str, tuple[int, np.ndarray, float | None]]:
+        """Each baseline's best on validation: its index, validation then test scores, threshold."""
+        validation, best = self._rows[VALIDATION], {}
+        for name, candidates in self._baseline_scores(np.r_[validation, self._rows[TEST]]).items():
+            rules = [self._rule(scores[: len(validation)], validation) for scores in candidates]
+            index = int(np.argmax([quality for quality, _ in rules]))
+            best[name] = index, candidates[index], rules[index][1]
+        return best
 
     def baselines(self) -> dict[str, Any]:
         """The majority class and label propagation, from the same training labels."""
-        rows = np.r_[self._rows[VALIDATION], self._rows[TEST]]
-        found = class_baselines(self._graph, self._stated.node_type, self._shown, rows)
-        return {name: self._baseline(candidates) for name, candidates in found.items()}
+        results, cut = {}, self.validation_size
+        for name, (_, scores, threshold) in self._best_candidates.items():
+            chosen = decisions.choose(scores, threshold)
+            results[name] = {
+                "validation": self._score(self._rows[VALIDATION], chosen[:cut]),
+                "test": self._score(self._rows[TEST], chosen[cut:]),
+            }
+        return results
 
     def metrics(
         self, predictor: Predictor, decision: State, held_out: np.ndarray

@@ -39,6 +39,7 @@ PRESETS = {
         draws=1,
         averaging=0.0,
         adapt_shares=False,
+        blend_propagation=False,
         hops=3,
         cap=64,
         feature_cap=0,

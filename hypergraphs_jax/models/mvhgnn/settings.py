@@ -53,6 +53,7 @@ PRESETS = {
         weight_decay=0.0,
         averaging=0.0,
         adapt_shares=False,
+        blend_propagation=False,
         dropout=0.5,
         hops=3,
         max_metapaths=128,
