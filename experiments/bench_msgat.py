@@ -21,7 +21,7 @@ from experiments.measure import by_figure, data_path, run_cold, train_cold
 from hypergraphs_jax.data.dataset import TEST, VALIDATION
 
 CASES = ("gtn-dblp", "gtn-acm", "gtn-imdb")
-REPEATS = 3  # of each whole run
+TIMED_STEPS = 48  # after one call that warms up
 
 
 def unpadded(batch: Any) -> dict[str, Any]:
@@ -45,11 +45,11 @@ def unpadded(batch: Any) -> dict[str, Any]:
 
 def _median_ms(call: Callable[[], object], steps: int) -> float:
     seconds = []
-    for _ in range(12):
+    for _ in range(1 + max(TIMED_STEPS // steps, 3)):
         start = time.perf_counter()
         call()
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[2:]) / steps * 1e3
+    return statistics.median(seconds[1:]) / steps * 1e3
 
 
 def ours_step(path: str, export: str) -> dict[str, float]:
@@ -140,26 +140,21 @@ def _case(path: Path) -> dict[str, float]:
         export = Path(folder) / "instances"
         ours = run_cold(__name__, "ours_step", path, export).result
         peer = run_cold(__name__, "torch_step", export).result
-        layout, ours_whole, peer_whole = min(peer, key=peer.get), [], []
-        for _ in range(REPEATS):
-            ours_whole.append(train_cold(path, "--model", "msgat"))
-            peer_whole.append(run_cold(__name__, "torch_run", path, export, layout))
-    step, peer_step = ours["ms"], peer[layout]
-    whole, peer_seconds = (
-        statistics.median(r.seconds for r in x) for x in (ours_whole, peer_whole)
-    )
+        layout = min(peer, key=peer.get)
+        whole = train_cold(path, "--model", "msgat")
+        peer_whole = run_cold(__name__, "torch_run", path, export, layout)
     return {
-        "speedup": peer_step / step,
-        "step_ms": step,
-        "torch_step_ms": peer_step,
+        "speedup": peer[layout] / ours["ms"],
+        "step_ms": ours["ms"],
+        "torch_step_ms": peer[layout],
         "instances_per_step": ours["instances"],
-        "whole_run_speedup": peer_seconds / whole,
-        "whole_run_s": whole,
-        "torch_whole_run_s": peer_seconds,
-        "peak_gb": max(r.peak_gb for r in ours_whole),
-        "torch_peak_gb": max(r.peak_gb for r in peer_whole),
-        "macro_f1": ours_whole[0].result["test"]["macro_f1"],
-        "torch_macro_f1": peer_whole[0].result["macro_f1"],
+        "whole_run_speedup": peer_whole.seconds / whole.seconds,
+        "whole_run_s": whole.seconds,
+        "torch_whole_run_s": peer_whole.seconds,
+        "peak_gb": whole.peak_gb,
+        "torch_peak_gb": peer_whole.peak_gb,
+        "macro_f1": whole.result["test"]["macro_f1"],
+        "torch_macro_f1": peer_whole.result["macro_f1"],
     }
 
 
