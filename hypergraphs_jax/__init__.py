@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from hypergraphs_jax.attention import segment_softmax as segment_softmax
     from hypergraphs_jax.data.dataset import Classes as Classes
     from hypergraphs_jax.data.dataset import Dataset as Dataset
+    from hypergraphs_jax.data.dataset import Links as Links
+    from hypergraphs_jax.data.dataset import Values as Values
     from hypergraphs_jax.data.load import example as example
     from hypergraphs_jax.data.load import load as load
     from hypergraphs_jax.errors import InputError as InputError
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 _MODULES = ("padding", "poincare")
 _EXPORTS = {
     "attention": ("segment_softmax",),
-    "data.dataset": ("Classes", "Dataset"),
+    "data.dataset": ("Classes", "Dataset", "Links", "Values"),
     "data.load": ("example", "load"),
     "errors": ("InputError",),
     "graph.typed": ("Graph", "Nodes", "Relation", "edge_matrix"),

@@ -1,8 +1,8 @@
 """A graph with the task as the user states it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -50,10 +50,61 @@ class Classes:
             raise InputError("A node has several labels. Keep one, or pass multilabel=True.")
         return cls(node_type, tuple(column), matrix, multilabel, split)
 
+    @property
+    def labelled(self) -> np.ndarray:
+        """Whether each row has a label, ``[N]``."""
+        return np.diff(self.labels.indptr) > 0
+
     def take(self, rows: np.ndarray) -> "Classes":
         """These rows, in this order."""
         split = None if self.split is None else self.split[rows]
         return replace(self, labels=self.labels[rows], split=split)
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """A number to predict on the nodes of one type."""
+
+    node_type: str
+    values: np.ndarray  # [N] float64, NaN where unlabelled
+    split: np.ndarray | None = None  # as in `Classes`
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """Whether each row has a label, ``[N]``."""
+        return ~np.isnan(self.values)
+
+    def take(self, rows: np.ndarray) -> "Values":
+        """These rows, in this order."""
+        split = None if self.split is None else self.split[rows]
+        return replace(self, values=self.values[rows], split=split)
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """The edges of one relation, to predict. The graph holds them all, and training hides some.
+
+    Each matrix has the shape of its relation's adjacency.
+    """
+
+    relation: str
+    # TRAIN, VALIDATION or TEST for each link. A link with no entry is unused. None: draw a split.
+    split: sp.csr_array | None = None
+    # The data set's fixed test pairs: 1 for a link, -1 for a pair that is none.
+    pairs: sp.csr_array | None = None
+    # With a split by time: each relation that has times, as it was before the held-out links.
+    earlier: Mapping[str, sp.csr_array] = field(default_factory=dict)
+
+    def mapped(self, change: Callable[[str, sp.csr_array], sp.csr_array]) -> "Links":
+        """The task with ``change(relation, matrix)`` in place of each matrix."""
+        split, pairs = (
+            m if m is None else change(self.relation, m) for m in (self.split, self.pairs)
+        )
+        earlier = {name: change(name, matrix) for name, matrix in self.earlier.items()}
+        return Links(self.relation, split, pairs, earlier)
+
+
+NodeTask: TypeAlias = Classes | Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,23 +113,38 @@ class Dataset:
 
     Where features come from table columns, ``columns`` keeps their values by node type and
     ``encoders`` what was fitted to them, so that a run can encode new data as it did the old.
+    ``description`` is the content of the graph.toml, if there was one.
     """
 
     graph: Graph
-    task: Classes | None = None
+    task: Classes | Values | Links | None = None
     columns: Mapping[str, pa.Table] = field(default_factory=dict)
     encoders: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
+    description: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.task is None:
-            return
-        name, nodes = self.task.node_type, self.graph.nodes
-        if name not in nodes:
-            raise InputError(f"The task's node type {name!r} is unknown. {choices(name, nodes)}")
-        if self.task.labels.shape[0] != len(nodes[name]):
-            raise InputError(f"The labels do not fit {name!r}. Give a row for each of its nodes.")
+        if isinstance(self.task, Links):
+            name, relations = self.task.relation, self.graph.relations
+            if name not in relations:
+                raise InputError(
+                    f"The task's relation {name!r} is unknown. {choices(name, relations)}"
+                )
+        elif self.task is not None:
+            name, nodes = self.task.node_type, self.graph.nodes
+            if name not in nodes:
+                raise InputError(
+                    f"The task's node type {name!r} is unknown. {choices(name, nodes)}"
+                )
+            if len(self.task.labelled) != len(nodes[name]):
+                raise InputError(
+                    f"The labels do not fit {name!r}. Give a row for each of its nodes."
+                )
 
     def canonical(self) -> "Dataset":
         """The graph and task in an order of rows that depends on the ids alone."""
-        task = self.task and self.task.take(self.graph.nodes[self.task.node_type].order)
+        task = self.task
+        if isinstance(task, Links):
+            task = task.mapped(self.graph.in_order)
+        elif task is not None:
+            task = task.take(self.graph.nodes[task.node_type].order)
         return Dataset(self.graph.canonical(), task, encoders=self.encoders)

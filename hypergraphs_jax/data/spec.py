@@ -10,7 +10,7 @@ from hypergraphs_jax.data.tables import Source, folded
 from hypergraphs_jax.errors import InputError, choices
 
 FEATURE_KINDS = ("numeric", "categorical", "text")
-_SOURCE_KEYS = [spec.name for spec in fields(Source)]
+_SOURCE_KEYS = [spec.name for spec in fields(Source) if spec.name != "table"]
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Source:
     where: dict[str, str] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     duplicates: str = ""
+    table: pa.Table | None = None  # a data frame in place of the file, which then only names it
 
 
 @dataclass(frozen=True)
@@ -188,11 +189,14 @@ def _read_delimited(source: Source, wanted: Sequence[str]) -> Table:
     return Table(source, cells, np.arange(above + 1, above + 1 + len(table)), delimiter)
 
 
-def _read_parquet(source: Source, wanted: Sequence[str]) -> Table:
-    with pyarrow.parquet.ParquetFile(source.file) as file:
-        header = file.schema_arrow.names
-        stored = {name: header[i] for name, i in _positions(source.file, header, wanted).items()}
-        table = file.read(list(set(stored.values())))
+def _read_typed(source: Source, wanted: Sequence[str]) -> Table:
+    """A data frame or a Parquet file."""
+    table = source.table
+    header = (pyarrow.parquet.read_schema(source.file) if table is None else table.schema).names
+    stored = {name: header[i] for name, i in _positions(source.file, header, wanted).items()}
+    if table is None:
+        with pyarrow.parquet.ParquetFile(source.file) as file:
+            table = file.read(list(set(stored.values())))
     cells = {}
     for name, title in stored.items():
         column = table[title]
@@ -219,9 +223,10 @@ def _tidy(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
 
 def read_table(source: Source, wanted: Sequence[str]) -> Table:
     """The wanted columns of the rows that pass ``where`` and have something in them."""
-    if not source.file.is_file():
+    if source.table is None and not source.file.is_file():
         raise InputError(f"{source.file} does not exist. Paths are relative to the graph.toml.")
-    read = _read_parquet if source.file.suffix.lower() in (".parquet", ".pq") else _read_delimited
+    typed = source.table is not None or source.file.suffix.lower() in (".parquet", ".pq")
+    read = _read_typed if typed else _read_delimited
     try:
         table = read(source, list(dict.fromkeys([*wanted, *source.where])))
     except (OSError, pa.ArrowException) as error:

@@ -188,12 +188,23 @@ class Graph:
         arrays = sum(m.nbytes if isinstance(m, np.ndarray) else 12 * m.nnz for m in matrices)
         return int(arrays) + 40 * self.size
 
+    def in_order(self, relation: str, matrix: sp.csr_array) -> sp.csr_array:
+        """A matrix over a relation's two types, with rows and columns in `Nodes.order`."""
+        ends = self.relations[relation]
+        return matrix[self.nodes[ends.source].order][
+            :, self.nodes[ends.target].order
+        ].sorted_indices()
+
+    def with_edges(self, adjacencies: Mapping[str, sp.csr_array]) -> "Graph":
+        """The same nodes, with these relations' edges replaced."""
+        changed = {n: replace(self.relations[n], adjacency=m) for n, m in adjacencies.items()}
+        return Graph(self.nodes, {**self.relations, **changed})
+
     def canonical(self) -> "Graph":
         """The same graph with types and relations sorted by name and rows in `Nodes.order`."""
-        relations = {}
-        for name, relation in sorted(self.relations.items()):
-            rows, columns = self.nodes[relation.source].order, self.nodes[relation.target].order
-            matrix = relation.adjacency[rows][:, columns].sorted_indices()
-            relations[name] = replace(relation, adjacency=matrix)
+        relations = {
+            name: replace(relation, adjacency=self.in_order(name, relation.adjacency))
+            for name, relation in sorted(self.relations.items())
+        }
         nodes = {name: nodes.take(nodes.order) for name, nodes in sorted(self.nodes.items())}
         return Graph(nodes, relations)
