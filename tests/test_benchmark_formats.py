@@ -22,6 +22,13 @@ HGB = {
     "label.dat.test": "2\t\t0\t1\n",
     "info.dat": json.dumps({"node.dat": {"node type": {"0": "author", "1": "paper"}}}),
 }
+LINKS = {
+    "node.dat": HGB["node.dat"],
+    "info.dat": HGB["info.dat"],
+    "link.dat": "3 0 0 1\n4 1 0 2\n0 3 1 1\n1 4 1 2\n0 1 2 1\n",
+    "link.dat.test": "2 3 1 1\n",
+    "set_ini_1_label.txt": "2 2 2 0 \n3 4 4 4 \n1 0 0 0 \n",
+}
 
 
 def write(folder, files):
@@ -85,6 +92,48 @@ def test_broken_hgb(tmp_path, name, content, message):
         hg.load(write(tmp_path, files))
 
 
+@pytest.mark.parametrize("mirror_holds_the_test_link", [False, True])
+def test_hgb_links(tmp_path, mirror_holds_the_test_link):
+    extra = "3 2 0 1\n" * mirror_holds_the_test_link
+    data = hg.load(write(tmp_path, LINKS | {"link.dat": LINKS["link.dat"] + extra}))
+    assert list(data.graph.relations) == ["author_paper", "author_author"]
+    assert data.task.relation == "author_paper"
+    links = data.graph.relations["author_paper"].adjacency
+    assert_array_equal(dense(links), [[1, 0], [0, 2], [1, 0]])
+    assert_array_equal(dense(data.task.split), [[TRAIN, 0], [0, TRAIN], [TEST, 0]])
+    assert_array_equal(dense(data.task.pairs), [[0, -1], [0, 0], [1, -2]])
+
+
+def test_hgb_links_of_several_relations_and_in_both_files(tmp_path, caplog):
+    files = {name: text for name, text in LINKS.items() if "_ini_" not in name}
+    data = hg.load(write(tmp_path, files | {"link.dat.test": "1 2 2 1\n0 3 1 1\n"}))
+    assert "The task is the first, author_paper" in caplog.text
+    assert "1 test links are in link.dat too" in caplog.text
+    assert_array_equal(dense(data.task.split), [[TEST, 0], [0, TRAIN], [0, 0]])
+    assert data.task.pairs is None
+    assert data.graph.relations["author_author"].adjacency.nnz == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("link.dat.test", "", "it is empty"),
+        ("link.dat.test", "2 3 1 1\n2 4", "cut off"),
+        ("link.dat.test", "2 3 7 1\n", "relation 7, which link.dat lacks"),
+        ("link.dat.test", "3 2 1 1\n", "do not join author to paper"),
+        ("set_ini_1_label.txt", "2 2\n3 4\n1", "cut off"),
+        ("set_ini_1_label.txt", "2 2\n3 4\n", "three lines"),
+        ("set_ini_1_label.txt", "2 2\n3 9\n1 0\n", "node 9"),
+        ("set_ini_1_label.txt", "3 4\n2 2\n1 0\n", "do not join author to paper"),
+        ("set_ini_1_label.txt", "0 2\n3 4\n1 0\n", "disagree"),
+        ("set_ini_1_label.txt", "2 2\n3 3\n1 0\n", "disagree"),
+    ],
+)
+def test_broken_hgb_links(tmp_path, name, content, message):
+    with pytest.raises(hg.InputError, match=f"{name}: .*{message}"):
+        hg.load(write(tmp_path, LINKS | {name: content}))
+
+
 def test_number_lines_match_plain_parsing():
     rng = np.random.default_rng(0)
     spellings = ["0", "0.0", "-0.0", "1", "10", "0.05", "-3.25e-02", "1E3", " 7", "100.001"]
@@ -146,3 +195,13 @@ def test_real_benchmarks(real_data, file, sizes, relations, split):
     assert len(data.graph.relations) == relations
     assert np.bincount(data.task.split)[1:].tolist() == split
     assert data.task.multilabel == ("hgb" in file and "imdb" in file.lower())
+
+
+def test_real_lastfm(real_data):
+    data = hg.load(real_data("hgb/LastFM.zip"))
+    assert list(map(len, data.graph.nodes.values())) == [1892, 17632, 1088]
+    assert list(data.graph.relations) == ["user-artist", "user-user", "artist-tag"]
+    assert data.graph.relations[data.task.relation].adjacency.nnz == 74267 + 18567
+    assert np.bincount(data.task.split.data).tolist() == [0, 74267, 0, 18567]
+    counts = data.task.pairs.data
+    assert counts[counts > 0].sum() == -counts[counts < 0].sum() == 18567

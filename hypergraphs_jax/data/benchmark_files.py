@@ -19,14 +19,17 @@ def damaged(file: Traversable, cause: str) -> InputError:
     return InputError(f"{file}: {cause}. The file is cut off or damaged: fetch it again.")
 
 
+def mirrors(relation: Relation, other: Relation) -> bool:
+    """Whether one relation is the other in reverse."""
+    return (other.source, other.target) == (relation.target, relation.source) and same_matrix(
+        other.adjacency, relation.adjacency.T
+    )
+
+
 def without_mirrors(named: Iterable[tuple[str, Relation]]) -> dict[str, Relation]:
     """Leave out each relation that only reverses an earlier one, and make names distinct."""
     kept: dict[str, Relation] = {}
     for number, (name, relation) in enumerate(named):
-        if not any(
-            (other.source, other.target) == (relation.target, relation.source)
-            and same_matrix(other.adjacency, relation.adjacency.T)
-            for other in kept.values()
-        ):
+        if not any(mirrors(relation, other) for other in kept.values()):
             kept[f"{name}_{number}" if name in kept else name] = relation
     return kept

@@ -4,18 +4,19 @@ import io
 import json
 import logging
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from importlib.resources.abc import Traversable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.data.benchmark_files import damaged, required, without_mirrors
-from hypergraphs_jax.data.dataset import TEST, TRAIN, Classes, Dataset
+from hypergraphs_jax.data.benchmark_files import damaged, mirrors, required, without_mirrors
+from hypergraphs_jax.data.dataset import TEST, TRAIN, Classes, Dataset, Links
 from hypergraphs_jax.data.number_lines import parse_number_lines
 from hypergraphs_jax.graph.keys import find
-from hypergraphs_jax.graph.typed import Graph, Nodes, Relation, edge_matrix
+from hypergraphs_jax.graph.typed import Graph, Nodes, Relation, edge_matrix, same_matrix
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +36,14 @@ class _Listed:
 class _Numbering:
     """From the files' node numbers to a type and its rows."""
 
-    def __init__(self, file: Traversable, listed: dict[int, _Listed]) -> None:
+    def __init__(
+        self, file: Traversable, listed: dict[int, _Listed], types: dict[int, str]
+    ) -> None:
+        self.types, self._sizes = types, {kind: len(nodes.ids) for kind, nodes in listed.items()}
         ids = np.concatenate([nodes.ids for nodes in listed.values()])
         order = np.argsort(ids)
         self._ids = ids[order]
-        self._types = np.repeat(list(listed), [len(nodes.ids) for nodes in listed.values()])[order]
+        self._types = np.repeat(list(listed), list(self._sizes.values()))[order]
         self._rows = np.concatenate([np.arange(len(nodes.ids)) for nodes in listed.values()])[order]
         if (np.diff(self._ids) == 0).any():
             raise damaged(file, "a node is listed twice")
@@ -51,6 +55,13 @@ class _Numbering:
         if np.ptp(self._types[places]):
             raise damaged(file, "nodes of different types stand where one type is expected")
         return int(self._types[places[0]]), self._rows[places]
+
+    def relation(
+        self, file: Traversable, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Relation:
+        (source, rows), (target, columns) = (self.locate(file, ids) for ids in (sources, targets))
+        matrix = edge_matrix(rows, columns, (self._sizes[source], self._sizes[target]), weights)
+        return Relation(self.types[source], self.types[target], matrix)
 
 
 def _info(folder: Traversable) -> dict[str, Any]:
@@ -99,18 +110,44 @@ def _read_nodes(file: Traversable) -> dict[int, _Listed]:
     return dict(sorted(listed.items()))
 
 
-def _read_links(file: Traversable) -> np.ndarray:
-    """Rows of (source, target, relation, weight)."""
+def _read_numbers(file: Traversable, columns: range | None = None) -> np.ndarray:
     text = file.read_bytes()
     if not text.strip():
         raise damaged(file, "it is empty")
     try:
-        links = np.loadtxt(io.BytesIO(text), ndmin=2, usecols=range(4))
+        return np.loadtxt(io.BytesIO(text), comments=None, ndmin=2, usecols=columns)
     except ValueError as error:
         raise damaged(file, str(error)) from error
+
+
+def _read_links(file: Traversable, numbering: _Numbering) -> dict[int, Relation]:
+    """Relations by number, from rows of (source, target, relation, weight)."""
+    links = _read_numbers(file, range(4))
     if not np.isfinite(links).all() or links[:, 3].min() <= 0:
         raise damaged(file, "every weight must be finite and above zero")
-    return links
+    return {
+        int(kind): numbering.relation(file, *links[links[:, 2] == kind].T[[0, 1, 3]])
+        for kind in np.unique(links[:, 2])
+    }
+
+
+def _check_ends(file: Traversable, relation: Relation, like: Relation) -> None:
+    if (relation.source, relation.target) != (like.source, like.target):
+        raise damaged(file, f"its links do not join {like.source} to {like.target}")
+
+
+def _read_pairs(file: Traversable, numbering: _Numbering, test: Relation) -> sp.csr_array:
+    """From three lines: sources, targets, and 1 or 0. A pair that repeats keeps its count."""
+    lines = _read_numbers(file)
+    if len(lines) != 3 or set(lines[2]) != {0, 1}:
+        raise damaged(file, "it must hold three lines: sources, targets, and both ones and zeros")
+    listed = numbering.relation(file, lines[0], lines[1], 2 * lines[2] - 1)
+    _check_ends(file, listed, test)
+    pairs = listed.adjacency
+    cancelled = abs(pairs).sum(dtype=float) < lines.shape[1]
+    if cancelled or not same_matrix(pairs > 0, pairs * test.adjacency != 0):
+        raise damaged(file, "its ones and zeros disagree with each other or with link.dat.test")
+    return pairs
 
 
 def _read_labels(file: Traversable) -> np.ndarray:
@@ -126,9 +163,7 @@ def _read_labels(file: Traversable) -> np.ndarray:
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
-def _read_task(
-    folder: Traversable, numbering: _Numbering, graph: Graph, types: dict[int, str], info: Any
-) -> Classes:
+def _read_classes(folder: Traversable, numbering: _Numbering, graph: Graph, info: Any) -> Classes:
     file, test_file = required(folder, "label.dat"), folder / "label.dat.test"
     train = _read_labels(file)
     test = _read_labels(test_file) if test_file.is_file() else train[:0]
@@ -143,22 +178,46 @@ def _read_task(
         )
     pairs = np.concatenate([train, test])
     kind, rows = numbering.locate(file, pairs[:, 0])
-    split = np.zeros(len(graph.nodes[types[kind]]), np.int8)
+    node_type = numbering.types[kind]
+    split = np.zeros(len(graph.nodes[node_type]), np.int8)
     split[rows] = np.repeat([TRAIN, TEST], [len(train), len(test)])
     multilabel = len(np.unique(train, axis=0)) > len(np.unique(train[:, 0]))
     names = {k: _name(info, str(k), "label.dat", kind, k) for k in np.unique(pairs[:, 1])}
     labels = [names[label] for label in pairs[:, 1]]
-    return Classes.of(types[kind], len(split), rows, labels, multilabel=multilabel, split=split)
+    return Classes.of(node_type, len(split), rows, labels, multilabel=multilabel, split=split)
+
+
+def _with_test_links(
+    folder: Traversable, numbering: _Numbering, named: dict[int, tuple[str, Relation]]
+) -> tuple[dict[str, Relation], Links]:
+    """The relations with the test links added and their mirror left out, and the task."""
+    (kind, test), *others = _read_links(file := folder / "link.dat.test", numbering).items()
+    if kind not in named:
+        raise damaged(file, f"it names relation {kind}, which link.dat lacks")
+    name, train = named[kind]
+    _check_ends(file, test, train)
+    if others:
+        log.warning(
+            "link.dat.test holds %d relations. The task is the first, %s.", len(others) + 1, name
+        )
+    if twice := (train.adjacency * test.adjacency).nnz:
+        log.warning("%d test links are in link.dat too. They are left out of training.", twice)
+    whole = replace(train, adjacency=train.adjacency.maximum(test.adjacency))
+    split = (TRAIN * (train.adjacency > 0)).maximum(TEST * (test.adjacency > 0)).astype(np.int8)
+    files = [f for f in folder.iterdir() if fnmatchcase(f.name, f"[!.]*_ini_{kind}_label.txt")]
+    pairs = _read_pairs(min(files, key=str), numbering, test) if files else None
+    rest = [pair for k, pair in named.items() if k != kind and not mirrors(pair[1], train)]
+    return without_mirrors([(name, whole), *rest]), Links(name, split, pairs)
 
 
 def read_hgb(folder: Traversable) -> Dataset:
-    """Counts and widths come from the data. A set for link prediction comes without a task."""
+    """Counts and widths come from the data. With a link.dat.test, the task is to predict links."""
     info = _info(folder)
     listed = _read_nodes(file := required(folder, "node.dat"))
-    numbering = _Numbering(file, listed)
     types = {kind: _name(info, f"type{kind}", "node.dat", kind) for kind in listed}
     if len(set(types.values())) < len(types):
         raise damaged(folder / "info.dat", "two node types share a name")
+    numbering = _Numbering(file, listed, types)
     nodes = {
         types[kind]: Nodes.of(
             found.ids,
@@ -168,18 +227,12 @@ def read_hgb(folder: Traversable) -> Dataset:
         for kind, found in listed.items()
     }
 
-    links = _read_links(file := required(folder, "link.dat"))
-    relations = []
-    for kind in np.unique(links[:, 2]):
-        sources, targets, _, weights = links[links[:, 2] == kind].T
-        (source, rows), (target, columns) = (numbering.locate(file, n) for n in (sources, targets))
-        shape = len(listed[source].ids), len(listed[target].ids)
-        relation = Relation(
-            types[source], types[target], edge_matrix(rows, columns, shape, weights)
-        )
-        default = f"{relation.source}_{relation.target}"
-        relations.append((_name(info, default, "link.dat", int(kind), "meaning"), relation))
-    graph = Graph(nodes, without_mirrors(relations))
+    named = {
+        kind: (_name(info, f"{r.source}_{r.target}", "link.dat", kind, "meaning"), r)
+        for kind, r in _read_links(required(folder, "link.dat"), numbering).items()
+    }
     if (folder / "link.dat.test").is_file():
-        return Dataset(graph)
-    return Dataset(graph, _read_task(folder, numbering, graph, types, info))
+        relations, task = _with_test_links(folder, numbering, named)
+        return Dataset(Graph(nodes, relations), task)
+    graph = Graph(nodes, without_mirrors(named.values()))
+    return Dataset(graph, _read_classes(folder, numbering, graph, info))
