@@ -1,0 +1,59 @@
+"""Which table to read, and where its columns stand."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from hypergraphs_jax.errors import InputError, choices
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file and how to read it: the keys that may stand beside ``file`` in a graph.toml."""
+
+    file: Path
+    columns: list[str] = field(default_factory=list)
+    delimiter: str = ""
+    encoding: str = ""
+    decimal: str = ""
+    where: dict[str, str] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    duplicates: str = ""
+    table: pa.Table | None = None  # a data frame in place of the file, which then only names it
+
+    @property
+    def delimited(self) -> bool:
+        """Whether this is text, and neither Parquet nor a data frame."""
+        return self.table is None and self.file.suffix.lower() not in (".parquet", ".pq")
+
+
+def composed(text: str) -> str:
+    """The text with accents composed, so that equal words have equal bytes."""
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(name: str) -> str:
+    """A name without regard to letter case and surrounding space."""
+    return composed(name).strip().casefold()
+
+
+def positions(file: Path, header: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
+    """Where each wanted column stands. An exact match beats one in other letter case."""
+    places = {}
+    for name in wanted:
+        found = [i for i, title in enumerate(header) if title.strip() == name.strip()]
+        found = found or [i for i, title in enumerate(header) if folded(title) == folded(name)]
+        if not found:
+            raise InputError(
+                f"{file} has no column {name!r}. {choices(name, header)} "
+                "If the file has no header row, name its columns with `columns`."
+            )
+        if len(found) > 1:
+            raise InputError(
+                f"{file} has {len(found)} columns called {name!r}. Rename all but one."
+            )
+        places[name] = found[0]
+    return places
