@@ -1,14 +1,17 @@
 import gzip
 import re
 import unicodedata
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet
 import pytest
 from numpy.testing import assert_allclose
 
 import hypergraphs_jax as hg
+from hypergraphs_jax.data.labels import check_labels
 from hypergraphs_jax.data.load import EXAMPLE
 from hypergraphs_jax.graph.matrices import dense
 
@@ -41,6 +44,7 @@ FILMS = """id,title,score,land,genre,split
 NA,Über,1200.5,us,,
 """
 CAST = "film,actors\n007,Zoë|Bo\n7, Bo \n1.10,\n"
+REGRESS = TOML.replace('"classify"', '"regress"')
 
 
 def load(folder, toml=TOML, films=FILMS, cast=CAST):
@@ -138,6 +142,65 @@ def test_labels_in_a_file_of_their_own(tmp_path):
     assert (task.classes, dense(task.labels).tolist()) == (("a", "b"), [[0, 0], [1, 1]])
 
 
+def test_numbers_to_predict(tmp_path):
+    films = FILMS.replace("drama,train", '"-1,200.5",train').replace("comedy", "n/a")
+    task = load(tmp_path, REGRESS, films.replace("drama", "0"), CAST + "8,Bo\n").task
+    assert_allclose(task.values, [-1200.5, np.nan, 0, np.nan, np.nan])
+    assert (task.node_type, task.split.tolist()) == ("film", [1, 1, 2, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("toml", "label", "found"),
+    [
+        (TOML, "a", "the single class 'a'"),
+        (REGRESS, "2", "the single value 2"),
+        (TOML, "", "no label"),
+    ],
+)
+def test_labels_that_teach_nothing_load_but_do_not_train(tmp_path, toml, label, found):
+    check_labels(load(tmp_path))
+    data = load(tmp_path, toml, re.sub("drama|comedy", label, FILMS))
+    with pytest.raises(hg.InputError, match=f"films.csv, column 'genre': .* have {found}"):
+        check_labels(data)
+
+
+def test_one_file_of_triples_is_parsed_once_and_keeps_its_row_numbers(tmp_path, monkeypatch):
+    toml = """
+    [[edges]]
+    name = "stars"
+    file = "cast.csv"
+    where = { p = "stars" }
+    source = { type = "film", column = "s" }
+    target = { type = "person", column = "o" }
+    [task]
+    kind = "regress"
+    node = "film"
+    file = "cast.csv"
+    where = { p = "year" }
+    id = "s"
+    label = "o"
+    """
+    parse = Mock(wraps=pyarrow.csv.read_csv)
+    monkeypatch.setattr(pyarrow.csv, "read_csv", parse)
+    triples = "s,p,o\nf,stars,Bo\n\nf,year,1999\n"
+    data = load(tmp_path, toml, cast=triples)
+    assert (edges(data), data.task.values.tolist(), parse.call_count) == (
+        {("f", "Bo"): 1},
+        [1999],
+        1,
+    )
+    with pytest.raises(hg.InputError, match=r"cast\.csv, row 5, column 'o'"):
+        load(tmp_path, toml, cast=triples + "g,year,soon\n")
+
+
+@pytest.mark.parametrize("odd", ["1", "01", "-1", "+1", "0x1", "1.0", "12345678901", "x"])
+def test_ids_that_look_like_numbers_stay_text_in_their_order(tmp_path, odd):
+    actors = ["3", "0", odd, "3", "1", "2"]
+    data = load(tmp_path, cast="film,actors\n" + "".join(f"7,{actor}\n" for actor in actors))
+    assert data.graph.nodes["person"].ids.tolist() == list(dict.fromkeys(actors))
+    assert edges(data) == {("7", actor): 1 for actor in actors}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -162,6 +225,11 @@ def test_labels_in_a_file_of_their_own(tmp_path):
             {"toml": TOML.replace("cast.csv", "films.csv").replace('"actors"', '"genre"')},
             "relation",
         ),
+        ({"toml": TOML.replace('["land"]', '["split"]')}, "split 'split'.*also a feature"),
+        ({"toml": TOML.replace('cast.csv"', 'films.csv"\nwhere = { genre = "a" }')}, "`where`"),
+        ({"toml": REGRESS}, "films.csv, row 2, column 'genre': 'drama' is not a finite"),
+        ({"toml": REGRESS + 'separator = "|"'}, "unknown key 'separator'"),
+        ({"toml": TOML.replace('"split"', '{ by = "time" }')}, "only links are split by time"),
         ({"toml": TOML.replace("cast.csv", "gone.csv")}, "gone.csv does not exist"),
         ({"toml": TOML.replace("numeric", "numerics")}, r"\[nodes.film\].*Did you mean 'numeric'"),
         ({"toml": TOML.replace('node = "film"', 'node = "flim"')}, "Did you mean 'film'"),

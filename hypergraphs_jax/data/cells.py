@@ -1,13 +1,17 @@
 """What a table's text means: ids, lists, numbers and split names."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
-from hypergraphs_jax.data.tables import Table, flags
+from hypergraphs_jax.data.tables import Table, flags, folded
+from hypergraphs_jax.data.times import Reading, dates, looks_dated
 
-_NO_NUMBER = ["na", "n/a", "nan", "null", "none", "#n/a", "\\n"]
+_NO_NUMBER = ["na", "n/a", "nan", "nat", "null", "none", "#n/a", "\\n"]
 _SPLITS = {
     **dict.fromkeys(["train", "training"], TRAIN),
     **dict.fromkeys(["validation", "valid", "val", "dev"], VALIDATION),
@@ -39,18 +43,49 @@ def _read_as(cells: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray, np.ndarr
     return values.to_numpy(), flags(pc.invert(fits))
 
 
-def numbers(table: Table, column: str) -> np.ndarray:
-    """A column's numbers, NaN where empty. The whole column decides which mark is the decimal."""
-    cells = pc.replace_substring(pc.utf8_lower(table.cells[column]), "\u2212", "-")
-    cells = pc.if_else(pc.is_in(cells, pa.array(_NO_NUMBER)), None, cells)
-    readings = [_read_as(cells, table.source.decimal or ".")]
-    # 1.234 can be a thousand only where the file's own delimiter hints at decimal commas.
-    if not table.source.decimal and (
-        table.delimiter == ";" or pc.any(pc.match_substring(cells, ",")).as_py()
-    ):
-        readings.append(_read_as(cells, ","))
-    readings.sort(key=lambda reading: reading[1].sum())
-    values, unreadable = readings[0]
+def _is_text(table: Table, column: str) -> bool:
+    """Whether a column was stored as text. Stored numbers have no decimal mark to doubt."""
+    if table.source.delimited:
+        return True
+    frame = table.source.table
+    schema = pyarrow.parquet.read_schema(table.source.file) if frame is None else frame.schema
+    types = [field.type for field in schema if folded(field.name) == folded(column)]
+    return not any(pa.types.is_floating(kind) or pa.types.is_decimal(kind) for kind in types)
+
+
+def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells, with null for the usual ways to write that there is no number."""
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(_NO_NUMBER)), None, cells)
+
+
+def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
+    """The fast way, for a column of finite numbers as programs write them."""
+    with suppress(pa.ArrowInvalid):
+        cells[:100].cast(pa.float64())  # failing is slow on many rows
+        values = cells.cast(pa.float64()).to_numpy()
+        return None if np.isinf(values).any() else values
+    return None
+
+
+def numbers(table: Table, column: str, usual: str = "") -> Reading:
+    """A column's numbers. The whole column decides which mark is the decimal.
+
+    Where both marks fit, the ``usual`` one holds. With no mark in any cell, the notation is empty.
+    """
+    cells = table.cells[column]
+    stated = table.source.decimal if _is_text(table, column) else "."
+    # 1.234 can be a thousand only where something hints at decimal commas.
+    hinted = stated == "," or (not stated and (usual == "," or table.delimiter == ";"))
+    if not hinted and (values := _plain(cells)) is not None:
+        marked = _is_text(table, column) and pc.any(pc.match_substring(cells, ".")).as_py()
+        return Reading(values, "." if marked else "")
+    cells = pc.replace_substring(pc.ascii_lower(_filled(cells)), "\u2212", "-")
+    points, commas = (pc.any(pc.match_substring(cells, mark)).as_py() for mark in ".,")
+    readings = {
+        mark: _read_as(cells, mark) for mark in stated or (".," if hinted or commas else ".")
+    }
+    best, *others = sorted(readings, key=lambda mark: (readings[mark][1].sum(), mark != usual))
+    values, unreadable = readings[best]
     if (wrong := unreadable | np.isinf(values)).any():
         index = int(wrong.argmax())
         raise table.error(
@@ -59,7 +94,7 @@ def numbers(table: Table, column: str) -> np.ndarray:
             f"{table.cells[column][index].as_py()!r} is not a finite number. Correct it, or list "
             "it under `missing` if it stands for an empty cell.",
         )
-    for other, unreadable in readings[1:]:
+    for other, unreadable in (readings[mark] for mark in others if best != usual):
         if not unreadable.any() and (differs := (other != values) & ~np.isnan(values)).any():
             index = int(differs.argmax())
             raise table.error(
@@ -68,7 +103,15 @@ def numbers(table: Table, column: str) -> np.ndarray:
                 f"{cells[index].as_py()!r} may mean {values[index]:g} or {other[index]:g}. "
                 'Set decimal = "." or decimal = "," beside `file`.',
             )
-    return values
+    return Reading(values, best if points or commas else "")
+
+
+def numbers_or_dates(table: Table, column: str, usual: str = "", date_order: str = "") -> Reading:
+    """A column's numbers or instants, whichever it holds."""
+    cells = table.cells[column]
+    if looks_dated(_filled(cells.drop_null()[:1000])):
+        return dates(table, column, _filled(cells), date_order, usual)
+    return numbers(table, column, usual)
 
 
 def splits(table: Table, column: str) -> np.ndarray:

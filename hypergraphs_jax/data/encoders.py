@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hypergraphs_jax.graph.matrices import one_hot, unit_rows
+from hypergraphs_jax.graph.matrices import Matrix, compact, one_hot, unit_rows
 from hypergraphs_jax.graph.typed import edge_matrix
 
 _MOST_TERMS = 4096  # per column, the most frequent first
@@ -80,7 +80,14 @@ def _apply(encoder: dict[str, Any], column: pa.ChunkedArray) -> sp.csr_array:
     return sp.csr_array(np.c_[standard, np.isnan(values)][:, : 1 + encoder["gaps"]])
 
 
-def encode(encoders: Sequence[dict[str, Any]], columns: pa.Table) -> sp.csr_array | None:
+def encode(encoders: Sequence[dict[str, Any]], columns: pa.Table) -> Matrix | None:
     """The features ``[rows, F]``, from a column for each encoder, or None if there are none."""
     blocks = [_apply(*pair) for pair in zip(encoders, columns.columns, strict=True)]
-    return sp.hstack(blocks, format="csr") if any(block.shape[1] for block in blocks) else None
+    filled = any(block.shape[1] for block in blocks)
+    return compact(sp.hstack(blocks, format="csr")) if filled else None
+
+
+def unknown_terms(encoder: dict[str, Any], column: pa.ChunkedArray) -> int:
+    """How many of a column's distinct values or words lie outside the encoder's vocabulary."""
+    terms = _words(column)["word"] if encoder["kind"] == "text" else column.drop_null()
+    return int(np.sum(_positions(terms.unique(), encoder["terms"]) < 0))

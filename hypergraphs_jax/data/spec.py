@@ -1,16 +1,23 @@
 """The contents of a graph.toml, checked. docs/graph-toml.md describes every key."""
 
-import codecs
 import tomllib
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hypergraphs_jax.data.sections import SOURCE_KEYS, Document, Section
 from hypergraphs_jax.data.tables import Source, folded
-from hypergraphs_jax.errors import InputError, choices
+from hypergraphs_jax.data.times import DATE_ORDERS
+from hypergraphs_jax.errors import InputError
 
 FEATURE_KINDS = ("numeric", "categorical", "text")
-_SOURCE_KEYS = [spec.name for spec in fields(Source) if spec.name != "table"]
+_LABEL_KEYS = ["kind", "node", "label", "id", "split", *SOURCE_KEYS]
+_TASK_KEYS = {
+    "classify": [*_LABEL_KEYS, "separator"],
+    "regress": _LABEL_KEYS,
+    "link": ["kind", "edge", "split"],
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,17 @@ class NodeSpec:
     id: str
     name: str
     features: list[tuple[str, str]]  # (kind, column)
+    date_order: str
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        return [self.id, *filter(None, [self.name]), *(column for _, column in self.features)]
+
+    @property
+    def listable(self) -> list[str]:
+        """The columns that may be stored as lists."""
+        return [column for kind, column in self.features if kind == "text"]
 
 
 @dataclass(frozen=True)
@@ -40,153 +58,186 @@ class EdgeSpec:
     ends: tuple[End, End]
     separator: str
     weight: str
+    time: str
+    date_order: str
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        ends = [column for end in self.ends for column in end.columns]
+        return [*ends, *filter(None, [self.weight, self.time])]
+
+    @property
+    def listable(self) -> list[str]:
+        """The columns that may be stored as lists."""
+        return self.ends[1].columns
 
 
 @dataclass(frozen=True)
-class TaskSpec:
-    """The ``[task]`` entry."""
+class LabelSpec:
+    """A ``[task]`` entry that classifies or regresses."""
 
     source: Source
+    kind: str
     node: str
     id: str
     label: str
     separator: str
     split: str
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        return [self.id, self.label, *filter(None, [self.split])]
+
+    @property
+    def listable(self) -> list[str]:
+        """The columns that may be stored as lists."""
+        return [self.label] if self.kind == "classify" else []
+
+
+@dataclass(frozen=True)
+class LinkSpec:
+    """A ``[task]`` entry that predicts links."""
+
+    edge: str
+    split: str = ""  # a column of the edge table
+    by_time: bool = False
+    per_source: bool = False
+
 
 @dataclass(frozen=True)
 class GraphSpec:
-    """A whole graph.toml."""
+    """A whole graph.toml. ``description`` is its content, with no frame and no absolute path."""
 
     nodes: dict[str, NodeSpec]
     edges: list[EdgeSpec]
-    task: TaskSpec | None
+    task: LabelSpec | LinkSpec | None
+    description: dict[str, Any]
 
-
-class _Section:
-    """A TOML table whose values are checked as they are taken."""
-
-    def __init__(self, path: Path, title: str, values: Any, keys: list[str] | None) -> None:
-        self.path, self.title, self.values = path, title, values
-        if not isinstance(values, dict):
-            raise self.error("this must be a table of keys and values.")
-        for key in values:
-            if keys is not None and key not in keys:
-                raise self.error(f"unknown key {key!r}. {choices(key, keys)}")
-
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self.path}, {self.title}: {problem}")
-
-    def text(self, key: str, default: str | None = None, among: tuple[str, ...] = ()) -> str:
-        if key not in self.values:
-            if default is None:
-                raise self.error(f"{key!r} is missing. Add it.")
-            return default
-        value = self.values[key]
-        if not isinstance(value, str) or not value:
-            raise self.error(f"{key!r} must be text in quotes, and not empty.")
-        if among and value not in among:
-            raise self.error(f"{key!r} cannot be {value!r}. {choices(value, among)}")
-        return value
-
-    def texts(self, key: str) -> list[str]:
-        values = self.values.get(key, [])
-        values = [values] if isinstance(values, str) else values
-        if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-            raise self.error(f'{key!r} must be a list of texts, such as ["a", "b"].')
-        return values
-
-    def inner(self, key: str, keys: list[str] | None) -> "_Section":
-        return _Section(self.path, f"{self.title} {key}", self.values.get(key, {}), keys)
-
-    def source(self) -> Source:
-        delimiter, encoding = self.text("delimiter", ""), self.text("encoding", "")
-        if len(delimiter.encode()) > 1 or delimiter in ("\n", "\r", "\0", '"'):
-            raise self.error('"delimiter" must be one character, such as ";" or "\\t".')
-        try:
-            codecs.lookup(encoding or "utf-8")
-        except (LookupError, ValueError):
-            raise self.error(f'unknown encoding {encoding!r}. Name one such as "cp1251".') from None
-        where = self.inner("where", None).values
-        return Source(
-            self.path.parent / self.text("file"),
-            self.texts("columns"),
-            delimiter,
-            encoding,
-            self.text("decimal", "", among=(".", ",")),
-            {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in where.items()},
-            self.texts("missing"),
-            self.text("duplicates", "", among=("first", "last")),
+    def columns(self, entry: NodeSpec | EdgeSpec | LabelSpec) -> list[str]:
+        """The columns to read for an entry. The relation to predict may hold the split."""
+        task = self.task
+        linked = (
+            isinstance(task, LinkSpec) and isinstance(entry, EdgeSpec) and entry.name == task.edge
         )
+        return [*entry.columns, *([task.split] if task and task.split and linked else [])]
 
 
-def _node(path: Path, name: str, values: Any) -> NodeSpec:
-    section = _Section(
-        path, f"[nodes.{name}]", values, ["id", "name", *FEATURE_KINDS, *_SOURCE_KEYS]
-    )
+def _node(section: Section) -> NodeSpec:
+    section.allow(["id", "name", *FEATURE_KINDS, *SOURCE_KEYS, "date_order"])
     features = [(kind, column) for kind in FEATURE_KINDS for column in section.texts(kind)]
-    return NodeSpec(section.source(), section.text("id"), section.text("name", ""), features)
+    source = section.source()
+    order = section.text("date_order", "", among=DATE_ORDERS)
+    return NodeSpec(source, section.text("id"), section.text("name", ""), features, order)
 
 
-def _end(section: _Section) -> End:
-    if not section.texts("column"):
-        raise section.error('give the end as { type = "...", column = "..." }.')
-    return End(section.text("type"), section.texts("column"))
+def _end(edge: Section, key: str) -> End:
+    value = edge.values.get(key)
+    if isinstance(value, list) and len(value) == 2:
+        edge.values[key] = value = dict(zip(["type", "column"], value, strict=True))
+    if not isinstance(value, dict) or not edge.inner(key).allow(["type", "column"]).texts("column"):
+        raise edge.error(f'give the end as {key} = {{ type = "...", column = "..." }}.')
+    return End(edge.inner(key).text("type"), edge.inner(key).texts("column"))
 
 
-def _edge(path: Path, number: int, values: Any) -> EdgeSpec:
-    keys = ["name", "source", "target", "separator", "weight", *_SOURCE_KEYS]
-    section = _Section(path, f"[[edges]] number {number}", values, keys)
-    source, target = (_end(section.inner(end, ["type", "column"])) for end in ("source", "target"))
-    name = section.text("name", f"{source.type}_{target.type}")
-    separator, weight = section.text("separator", ""), section.text("weight", "")
-    return EdgeSpec(section.source(), name, (source, target), separator, weight)
+def _edge(section: Section) -> EdgeSpec:
+    keys = ["name", "source", "target", "separator", "weight", "time", *SOURCE_KEYS, "date_order"]
+    section.allow(keys)
+    ends = _end(section, "source"), _end(section, "target")
+    name = section.text("name", f"{ends[0].type}_{ends[1].type}")
+    source, separator = section.source(), section.text("separator", "")
+    weight, time = section.text("weight", ""), section.text("time", "")
+    order = section.text("date_order", "", among=DATE_ORDERS)
+    return EdgeSpec(source, name, ends, separator, weight, time, order)
 
 
-def _task(path: Path, values: Any, nodes: dict[str, NodeSpec], edges: list[EdgeSpec]) -> TaskSpec:
-    keys = ["kind", "node", "label", "separator", "id", "split", *_SOURCE_KEYS]
-    section = _Section(path, "[task]", values, keys)
-    section.text("kind", among=("classify",))
+def _labels(section: Section, nodes: dict[str, NodeSpec], edges: list[EdgeSpec]) -> LabelSpec:
     types = dict.fromkeys([*nodes, *(end.type for edge in edges for end in edge.ends)])
-    node = section.text("node", among=tuple(types) or ("",))
+    kind, node = section.text("kind"), section.text("node", among=tuple(types))
     own = nodes.get(node)
-    if own and "file" not in values:
-        if stray := set(values) & set(_SOURCE_KEYS):
+    if own and not {"file", "table"} & set(section.values):
+        if stray := set(section.values) & set(SOURCE_KEYS):
             raise section.error(
                 f"{stray.pop()!r} needs `file` beside it, or belongs in [nodes.{node}]."
             )
         source = own.source
     else:
         source = section.source()
+    if isinstance(section.values.get("split"), dict):
+        raise section.error(
+            "only links are split by time. Name a column of train, validation and test."
+        )
     label, split = section.text("label"), section.text("split", "")
+    id_column, separator = (
+        section.text("id", own.id if own else None),
+        section.text("separator", ""),
+    )
+    return LabelSpec(source, kind, node, id_column, label, separator, split)
 
+
+def _links(section: Section, edges: list[EdgeSpec]) -> LinkSpec:
+    if not edges:
+        raise section.error("there is no relation to predict. Add one under [[edges]].")
+    name = section.text("edge", among=tuple(dict.fromkeys(edge.name for edge in edges)))
+    if not isinstance(section.values.get("split"), dict):
+        return LinkSpec(name, section.text("split", ""))
+    split = section.inner("split").allow(["by", "per"])
+    split.text("by", among=("time",))
+    if not all(edge.time for edge in edges if edge.name == name):
+        raise split.error(f'{name!r} has no times. Add time = "<column>" to its [[edges]] entry.')
+    return LinkSpec(name, by_time=True, per_source=bool(split.text("per", "", among=("source",))))
+
+
+def _share_rows(a: Source, b: Source) -> bool:
+    apart = any(b.where.get(column, value) != value for column, value in a.where.items())
+    return a.file.resolve() == b.file.resolve() and not apart
+
+
+def _refuse_leaks(section: Section, spec: GraphSpec) -> None:
+    """Neither the label nor the split may reach the model as an input."""
     uses = [
-        (spec.source, column, "a feature") for spec in nodes.values() for _, column in spec.features
+        (n.source, column, "a feature") for n in spec.nodes.values() for _, column in n.features
     ]
-    for edge in edges:
+    for edge in spec.edges:
         columns = [*edge.ends[0].columns, *edge.ends[1].columns, edge.weight]
         uses += [(edge.source, column, f"part of the relation {edge.name!r}") for column in columns]
-    for other, column, role in uses:
-        if folded(column) == folded(label) and other.file.resolve() == source.file.resolve():
-            raise section.error(
-                f"the label {label!r} of {source.file.name} is also {role}, which would hand the "
-                "model its answers. Remove it there."
-            )
-    id_column = section.text("id", own.id if own else None)
-    return TaskSpec(source, node, id_column, label, section.text("separator", ""), split)
+    task = spec.task
+    if isinstance(task, LabelSpec):
+        hidden = [(task.source, task.label, "label"), (task.source, task.split, "split")]
+        uses += [
+            (edge.source, column, f"the `where` of the relation {edge.name!r}")
+            for edge in spec.edges
+            for column in edge.source.where
+            if folded(column) == folded(task.label)
+        ]
+    else:
+        hidden = [
+            (e.source, task.split, "split") for e in spec.edges if task and e.name == task.edge
+        ]
+    for source, name, what in hidden:
+        for other, column, role in uses:
+            if name and folded(column) == folded(name) and _share_rows(source, other):
+                raise section.error(
+                    f"the {what} {name!r} of {source.file.name} is also {role}, which would hand "
+                    "the model its answers. Remove it there."
+                )
 
 
-def read_spec(path: Path) -> GraphSpec:
-    """Read and check a graph.toml. No table is opened yet."""
-    try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it there.") from error
-    top = _Section(path, "top level", values, ["nodes", "edges", "task"])
-    if not isinstance(values.get("edges", []), list):
+def check_spec(values: Mapping[str, Any], origin: str, folder: Path) -> GraphSpec:
+    """Check the content of a graph.toml, whose paths start at ``folder``. No file is opened."""
+    document = Document(values, origin, folder)
+    top = document.top.allow(["nodes", "edges", "task"])
+    if not isinstance(top.values.get("edges", []), list):
         raise top.error("write each relation under [[edges]], with double brackets.")
-    nodes = {name: _node(path, name, v) for name, v in top.inner("nodes", None).values.items()}
-    edges = [_edge(path, number, v) for number, v in enumerate(values.get("edges", []), 1)]
+    nodes = {
+        name: _node(Section(document, f"[nodes.{name}]", entry))
+        for name, entry in top.inner("nodes").values.items()
+    }
+    edges = [
+        _edge(Section(document, f"[[edges]] number {number}", entry))
+        for number, entry in enumerate(top.values.get("edges", []), 1)
+    ]
     if not nodes and not edges:
         raise top.error("there are no nodes and no edges. Add [nodes.<type>] or [[edges]].")
     joined: dict[str, list[str]] = {}
@@ -196,5 +247,27 @@ def read_spec(path: Path) -> GraphSpec:
             raise top.error(
                 f"two relations between other types are called {edge.name!r}. Rename one."
             )
-    task = _task(path, values["task"], nodes, edges) if "task" in values else None
-    return GraphSpec(nodes, edges, task)
+    if "task" not in top.values:
+        return GraphSpec(nodes, edges, None, document.description())
+    section = Section(document, "[task]", top.values["task"])
+    kind = section.text("kind", among=tuple(_TASK_KEYS))
+    section.allow(_TASK_KEYS[kind])
+    task = _links(section, edges) if kind == "link" else _labels(section, nodes, edges)
+    spec = GraphSpec(nodes, edges, task, document.description())
+    _refuse_leaks(section, spec)
+    return spec
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    """The content of a graph.toml, unchecked."""
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error}. Check the path and its rights.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it there.") from error
+
+
+def read_spec(path: Path) -> GraphSpec:
+    """Read and check a graph.toml. No table is opened yet."""
+    return check_spec(read_values(path), str(path), path.parent)

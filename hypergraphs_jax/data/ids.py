@@ -1,0 +1,56 @@
+"""Number the ids of one node type."""
+
+import logging
+
+import numpy as np
+import pyarrow as pa
+
+from hypergraphs_jax.data.tables import Table
+from hypergraphs_jax.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def coded(ids: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct ids in the order of their first rows, and each row's place among them."""
+    if not len(ids):
+        return pa.array([], pa.string()), np.zeros(0, np.int32)
+    chunks = ids.dictionary_encode().chunks
+    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+
+
+class Ids:
+    """One type's ids: those of its own table, then any that other tables name.
+
+    Unless ``lenient``, a column must share an id with the type's own table.
+    """
+
+    def __init__(self, node_type: str, listed: pa.ChunkedArray | None, lenient: bool) -> None:
+        self._type, self._lenient = node_type, lenient
+        self._listed = 0 if listed is None else len(listed)
+        self.known = pa.array([], pa.string()) if listed is None else listed.combine_chunks()
+
+    def __len__(self) -> int:
+        return len(self.known)
+
+    def rows(self, ids: pa.Array, places: np.ndarray, table: Table, column: str) -> np.ndarray:
+        """The row of each id of a `coded` column. New ids are added."""
+        before = len(self)
+        if not before:
+            self.known = ids
+            return places
+        self.known, rows = coded(pa.chunked_array([self.known, ids]))
+        rows = rows[before:]
+        if len(rows) and 0 < self._listed <= rows.min() and not self._lenient:
+            raise InputError(
+                f"{table.source.file}, column {column!r}: none of its ids (such as "
+                f"{ids[0].as_py()!r}) is among the {self._type} nodes (such as "
+                f"{self.known[0].as_py()!r}). Check that both columns hold the same kind of id."
+            )
+        if self._listed and len(self) > before:
+            log.warning(
+                "%s names %d %s ids that their table lacks (such as %r). They get no features.",
+                *(table.source.file.name, len(self) - before, self._type),
+                self.known[before].as_py(),
+            )
+        return rows.take(places)

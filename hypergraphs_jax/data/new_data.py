@@ -1,0 +1,168 @@
+"""Bring new data into the form of a run's training data. Nothing is fitted again."""
+
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hypergraphs_jax.data import cells
+from hypergraphs_jax.data.dataset import Classes, Dataset, NodeTask, Values
+from hypergraphs_jax.data.encoders import encode, unknown_terms
+from hypergraphs_jax.data.new_tables import read_new
+from hypergraphs_jax.data.reader import LEARNED, column_key
+from hypergraphs_jax.data.tables import Source, Table, folded
+from hypergraphs_jax.data.times import DATES
+from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.matrices import Matrix
+from hypergraphs_jax.graph.typed import Graph, Relation, edge_matrix
+
+log = logging.getLogger(__name__)
+
+
+def _check_schema(new: Graph, old: Graph) -> None:
+    for what, had, has in (
+        ("node type", old.nodes, new.nodes),
+        ("relation", old.relations, new.relations),
+    ):
+        if lacking := [name for name in had if name not in has]:
+            raise InputError(
+                f"The new data has no {what} {lacking[0]!r}, which the run was trained with. "
+                f"Add it under that name. It has: {', '.join(has) or 'none'}."
+            )
+        if extra := [name for name in has if name not in had]:
+            log.warning(
+                "The run knows no %s %s, so it is left out.", what, ", ".join(map(repr, extra))
+            )
+    for name, relation in old.relations.items():
+        found = new.relations[name]
+        if (found.source, found.target) != (relation.source, relation.target):
+            raise InputError(
+                f"The relation {name!r} runs from {found.source!r} to {found.target!r} in the new "
+                f"data. Make it run from {relation.source!r} to {relation.target!r}."
+            )
+
+
+def _column(new: Dataset, old: Dataset, node_type: str, encoder: dict[str, Any]) -> pa.ChunkedArray:
+    """The new values for one of the old encoders."""
+    kind, name = encoder["kind"], encoder["column"]
+    found = [
+        (other["column"] != name, i)
+        for i, other in enumerate(new.encoders.get(node_type, []))
+        if (other["kind"], folded(other["column"])) == (kind, folded(name))
+    ]
+    if not found:
+        raise InputError(
+            f"The new data has no {kind} column {name!r} for {node_type!r}, which the run was "
+            f"trained with. List it under `{kind}` in [nodes.{node_type}]."
+        )
+    column = new.columns[node_type][min(found)[1]]
+    if kind != "numeric":
+        return column
+    key = column_key(f"nodes {node_type}", name)
+    now, usual = (data.description.get(LEARNED, {}).get(key) for data in (new, old))
+    if None not in (now, usual) and (now in DATES) != (usual in DATES):
+        raise InputError(
+            f"The column {name!r} of {node_type!r} held {'dates' if usual in DATES else 'numbers'} "
+            "in training, and does not in the new data. Write it as it was."
+        )
+    if not pa.types.is_string(column.type):
+        return column
+    table = Table(Source(Path("new data")), {name: column}, np.arange(len(column)))
+    return pa.chunked_array([cells.numbers(table, name, usual or ".").values])
+
+
+def _same_encoders(a: list[dict[str, Any]], b: list[dict[str, Any]]) -> bool:
+    pairs = zip(a, b, strict=False)
+    return len(a) == len(b) and all(np.array_equal(x[k], y.get(k, [])) for x, y in pairs for k in x)
+
+
+def _given_features(new: Dataset, old: Dataset, node_type: str) -> Matrix | None:
+    """Features that came as arrays, checked."""
+    features, trained = (data.graph.nodes[node_type].features for data in (new, old))
+    if trained is None:
+        return None
+    mine, theirs = (data.encoders.get(node_type) for data in (new, old))
+    if mine and theirs and not _same_encoders(mine, theirs):
+        raise InputError(
+            f"The features of {node_type!r} in the new data were encoded for another run. "
+            "Give the tables that they came from."
+        )
+    if (width := 0 if features is None else features.shape[1]) != trained.shape[1]:
+        raise InputError(
+            f"{node_type!r} has {width} features in the new data. Give the {trained.shape[1]} "
+            "that it had in training."
+        )
+    return features
+
+
+def _labels(new: Dataset, old: Dataset) -> NodeTask | None:
+    task, trained = new.task, old.task
+    if isinstance(task, Classes) and isinstance(trained, Classes):
+        if task.multilabel and not trained.multilabel:
+            return None
+        task = replace(task, multilabel=trained.multilabel)
+    elif not (isinstance(task, Values) and isinstance(trained, Values)):
+        return None
+    usable = task.node_type == trained.node_type and task.labelled.any()
+    return replace(task, split=None) if usable else None
+
+
+def _unseen_edges(new: Relation, old: Relation, rows: dict[str, np.ndarray]) -> int:
+    """``rows`` has each new node's row in the old graph, or -1."""
+    sources, targets = new.adjacency.nonzero()
+    sources, targets = rows[new.source][sources], rows[new.target][targets]
+    known = (sources >= 0) & (targets >= 0)
+    placed = edge_matrix(sources[known], targets[known], old.adjacency.shape)
+    return int(len(known) - placed.multiply(old.adjacency).count_nonzero())
+
+
+def _note(unseen: dict[str, dict[str, int]]) -> None:
+    found = [
+        f"{what} ({', '.join(f'{name} {n:,}' for name, n in counts.items() if n)})"
+        for what, counts in unseen.items()
+        if any(counts.values())
+    ]
+    log.warning("Not seen in training: %s.", "; ".join(found) or "nothing")
+
+
+def conform(
+    new: Dataset | str | os.PathLike[str] | Any, old: Dataset
+) -> tuple[Dataset, dict[str, dict[str, int]]]:
+    """New data with the node types, relations and encoders of ``old``, and what was unseen.
+
+    ``new`` is a data set, anything that `load` reads, a folder with tables of the old names, or,
+    if the old graph came from one table, a file or a data frame. Its labels are kept if they fit
+    the old task, with their own class names and no split. The counts are of ``nodes`` by type,
+    ``edges`` by relation and ``categories`` by ``type.column``.
+    """
+    new = new if isinstance(new, Dataset) else read_new(new, old)
+    _check_schema(new.graph, old.graph)
+    nodes, rows, categories = {}, {}, {}
+    for name, trained in old.graph.nodes.items():
+        encoders = old.encoders.get(name)
+        if encoders and (name in new.columns or new.graph.nodes[name].features is None):
+            columns = [_column(new, old, name, encoder) for encoder in encoders]
+            features = encode(encoders, pa.table(columns, [e["column"] for e in encoders]))
+            for encoder, column in zip(encoders, columns, strict=True):
+                if "terms" in encoder:
+                    key = f"{name}.{encoder['column']}"
+                    categories[key] = categories.get(key, 0) + unknown_terms(encoder, column)
+        else:
+            features = _given_features(new, old, name)
+        nodes[name] = replace(new.graph.nodes[name], features=features)
+        ids, known = (pa.array(n.ids, pa.string()) for n in (nodes[name], trained))
+        rows[name] = pc.index_in(ids, known).fill_null(-1).to_numpy()
+    relations = {name: new.graph.relations[name] for name in old.graph.relations}
+    unseen = {
+        "nodes": {name: int(np.sum(found < 0)) for name, found in rows.items()},
+        "edges": {n: _unseen_edges(r, old.graph.relations[n], rows) for n, r in relations.items()},
+        "categories": categories,
+    }
+    _note(unseen)
+    graph = Graph(nodes, relations)
+    return Dataset(graph, _labels(new, old), {}, old.encoders, old.description), unseen
