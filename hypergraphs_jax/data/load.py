@@ -8,17 +8,18 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from hypergraphs_jax.data.dataset import Dataset
+from hypergraphs_jax.data.downloads import BENCHMARKS, fetch
 from hypergraphs_jax.data.graph_toml import read_graph_toml
 from hypergraphs_jax.data.gtn import read_gtn
 from hypergraphs_jax.data.hgb import read_hgb
-from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.errors import InputError, choices
 
 EXAMPLE = Path(__file__).parent / "debian"
 _READERS: dict[str, Callable[[Traversable], Dataset]] = {
     **dict.fromkeys(["node.dat", "link.dat"], read_hgb),
     **dict.fromkeys(["edges.pkl", "node_features.pkl"], read_gtn),
 }
-_FORMATS = "Give a graph.toml or its folder, or an HGB or GTN folder or zip."
+_FORMATS = "Give a graph.toml or its folder, an HGB or GTN folder or zip, or a benchmark's name."
 
 
 def _read_benchmark(top: Traversable) -> Dataset:
@@ -32,11 +33,17 @@ def _read_benchmark(top: Traversable) -> Dataset:
 
 
 def load(path: str | os.PathLike[str]) -> Dataset:
-    """Read a ``graph.toml`` (or its folder), or an HGB or GTN folder or zip."""
-    path = Path(path)
+    """Read a ``graph.toml`` (or its folder), an HGB or GTN folder or zip, or a named benchmark.
+
+    A benchmark such as ``hgb-dblp`` is downloaded on first use. An existing path wins over a name.
+    """
+    name, path = os.fspath(path), Path(path)
     try:
+        if name in BENCHMARKS and not path.exists():
+            path = fetch(name)
         if not path.exists():
-            raise InputError(f"{path} does not exist. {_FORMATS}")
+            names = f" {choices(name.lower(), BENCHMARKS)}" if name == path.stem else ""
+            raise InputError(f"{path} does not exist. {_FORMATS}{names}")
         if path.is_dir() and not (path / "graph.toml").exists():
             return _read_benchmark(path)
         if path.is_dir() or path.suffix.lower() == ".toml":
