@@ -1,10 +1,18 @@
-"""What the HGB and GTN formats share: one numbering of all nodes, and mirrored relations."""
+"""What the readers of other projects' formats share: errors, mirrored relations, label arrays."""
 
-from collections.abc import Iterable
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from importlib.resources.abc import Traversable
 
+import numpy as np
+import scipy.sparse as sp
+
+from hypergraphs_jax.data.dataset import Classes, NodeTask, Values
 from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.graph.typed import Relation, same_matrix
+from hypergraphs_jax.graph.typed import Relation, edge_matrix, same_matrix
+
+log = logging.getLogger(__name__)
 
 
 def required(folder: Traversable, name: str) -> Traversable:
@@ -19,11 +27,12 @@ def damaged(file: Traversable, cause: str) -> InputError:
     return InputError(f"{file}: {cause}. The file is cut off or damaged: fetch it again.")
 
 
-def mirrors(relation: Relation, other: Relation) -> bool:
-    """Whether one relation is the other in reverse."""
-    return (other.source, other.target) == (relation.target, relation.source) and same_matrix(
-        other.adjacency, relation.adjacency.T
-    )
+def mirrors(relation: Relation, other: Relation, *, weights: bool = True) -> bool:
+    """Whether one relation is the other in reverse, with or without regard to weights."""
+    if (other.source, other.target) != (relation.target, relation.source):
+        return False
+    a, b = relation.adjacency.T, other.adjacency
+    return same_matrix(a, b) if weights else same_matrix(a > 0, b > 0)
 
 
 def without_mirrors(named: Iterable[tuple[str, Relation]]) -> dict[str, Relation]:
@@ -33,3 +42,62 @@ def without_mirrors(named: Iterable[tuple[str, Relation]]) -> dict[str, Relation
         if not any(mirrors(relation, other) for other in kept.values()):
             kept[f"{name}_{number}" if name in kept else name] = relation
     return kept
+
+
+def relation_names(triples: Sequence[tuple[str, str, str]]) -> list[str]:
+    """A name for each (source, name, target): its own, or all three where others share it."""
+    counts = Counter(name for _, name, _ in triples)
+    return ["_".join(triple) if counts[triple[1]] > 1 else triple[1] for triple in triples]
+
+
+def flat(array: np.ndarray) -> np.ndarray:
+    """A single column as a vector. Any other array as it is."""
+    return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def checked_edges(
+    what: str, ends: np.ndarray, shape: tuple[int, int], weights: np.ndarray | None
+) -> sp.csr_array:
+    """The adjacency of ``ends``, ``[2, E]``, and ``weights``, ``[E]``, that a user gave."""
+    if ends.size and not ((ends >= 0) & (ends < np.array(shape)[:, None])).all():
+        raise InputError(
+            f"{what} name nodes that do not exist. Number the {shape[0]} sources and the "
+            f"{shape[1]} targets from 0."
+        )
+    if weights is not None and (
+        weights.shape != ends.shape[1:] or not (np.isfinite(weights) & (weights > 0)).all()
+    ):
+        raise InputError(f"{what} have unfit weights. Give each edge one finite weight above zero.")
+    return edge_matrix(ends[0], ends[1], shape, weights)
+
+
+def labelled(labels: np.ndarray) -> np.ndarray:
+    """Which entries of labels, ``[N]`` or ``[N, C]``, are set. Negative, NaN and "" are not."""
+    if labels.dtype.kind in "OU":
+        return np.array([label not in ("", None) and label == label for label in labels], bool)
+    if labels.ndim == 2:
+        return labels > 0
+    return ~np.isnan(labels) if labels.dtype.kind == "f" else labels >= 0
+
+
+def node_task(node_type: str, labels: np.ndarray, split: np.ndarray | None) -> NodeTask:
+    """Floats ``[N]`` are values. Integers, text and multi-hot rows ``[N, C]`` are classes."""
+    what, known = f"The labels of {node_type!r}", labelled(labels)
+    if labels.ndim == 1 and labels.dtype.kind == "f":
+        if np.isinf(labels).any():
+            raise InputError(f"{what} hold infinite values. Replace them with NaN.")
+        if (labels[known] % 1 == 0).all():
+            log.warning(
+                "%s are floats, so the task is regression. For classes, give integers.", what
+            )
+        return Values(node_type, labels.astype(np.float64), split)
+    if labels.ndim == 1:
+        return Classes.of(node_type, len(labels), np.flatnonzero(known), labels[known], split=split)
+    if labels.ndim != 2 or (labels[known] != 1).any():
+        raise InputError(
+            f"{what} have shape {labels.shape} and are not zeros and ones. "
+            "Give one number per node, or a multi-hot row."
+        )
+    several = bool(known.sum(axis=1).max(initial=0) > 1)
+    rows, columns = known.nonzero()
+    return Classes.of(node_type, len(labels), rows, columns, multilabel=several, split=split)

@@ -206,7 +206,11 @@ def _with_test_links(
     split = (TRAIN * (train.adjacency > 0)).maximum(TEST * (test.adjacency > 0)).astype(np.int8)
     files = [f for f in folder.iterdir() if fnmatchcase(f.name, f"[!.]*_ini_{kind}_label.txt")]
     pairs = _read_pairs(min(files, key=str), numbering, test) if files else None
-    rest = [pair for k, pair in named.items() if k != kind and not mirrors(pair[1], train)]
+    rest = [
+        (other_name, other)
+        for other_name, other in named.values()
+        if other is not train and not any(mirrors(other, r, weights=False) for r in (train, whole))
+    ]
     return without_mirrors([(name, whole), *rest]), Links(name, split, pairs)
 
 
