@@ -32,6 +32,11 @@ class Row(NamedTuple):
     start: int  # in bytes
     end: int
 
+    @property
+    def comment(self) -> bool:
+        """Whether the row is a remark, as edge lists have above them."""
+        return self.delimiter.join(self.cells).startswith(("# ", "% "))
+
 
 def read_text(source: Source) -> pa.Buffer:
     """The file's text in UTF-8."""
@@ -75,7 +80,7 @@ def _header(source: Source, text: pa.Buffer, wanted: Sequence[str]) -> Row:
     """The row that names the most wanted columns, or one made up just above the data."""
     rows = first_rows(source, text, source.delimiter or DELIMITERS)
     if source.columns:
-        data = [row for row in rows if not row.cells[0].startswith(("# ", "% "))] or rows
+        data = [row for row in rows if not row.comment] or rows
         fitting = max(data, key=lambda row: (len(row.cells) == len(source.columns), -row.number))
         first = next(row for row in data if row.delimiter == fitting.delimiter)
         return first._replace(cells=source.columns, number=first.number - 1, end=first.start)

@@ -59,6 +59,11 @@ def reading(source: Source) -> Iterator[None]:
         ) from error
 
 
+def readable(stored: pa.DataType) -> bool:
+    """Whether a column of this type holds plain values, or lists of them."""
+    return not pa.types.is_nested(getattr(stored, "value_type", stored))
+
+
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_floating(column.type):
         # Data frames store whole numbers with gaps as floats, with NaN for the gaps.
@@ -73,7 +78,7 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _joined(table: Table, name: str) -> pa.ChunkedArray:
     """A column of lists as one text per row."""
     lists = table.cells[name]
-    if pa.types.is_nested(getattr(lists.type, "value_type", lists.type)):
+    if not readable(lists.type):
         raise InputError(
             f"{table.source.file}: column {name!r} holds {lists.type}. Store text, numbers or "
             "plain lists of them."
@@ -124,7 +129,7 @@ def _tidy(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
     return column
 
 
-def _chosen(table: Table) -> Table:
+def chosen(table: Table) -> Table:
     """The rows that pass ``where`` and have something in them."""
     columns = table.cells.values()
     tests = [pc.equal(table.cells[name], composed(v)) for name, v in table.source.where.items()]
@@ -141,7 +146,7 @@ def read_table(source: Source, wanted: Sequence[str]) -> Table:
     with reading(source):
         table = read(source, list(dict.fromkeys([*wanted, *source.where])))
     cells = {name: _tidy(column, source.missing) for name, column in table.cells.items()}
-    table = _chosen(replace(table, cells=cells))
+    table = chosen(replace(table, cells=cells))
     if not len(table.rows):
         cause = f"no row with {source.where}" if source.where else "no rows"
         raise InputError(f"{source.file} has {cause}. Check the file and its entry in graph.toml.")

@@ -1,0 +1,193 @@
+"""Fill in the entries of a graph.toml, with notes on what was left out."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hypergraphs_jax.data import cells
+from hypergraphs_jax.data.dataset import TRAIN
+from hypergraphs_jax.data.proposal import names
+from hypergraphs_jax.data.proposal.columns import Column
+from hypergraphs_jax.data.proposal.goal import gives_away, labels, task_kind
+from hypergraphs_jax.data.proposal.node_types import node_types
+from hypergraphs_jax.data.proposal.schema import Edges, Keyed, Schema
+from hypergraphs_jax.data.proposal.sheets import Sheet
+from hypergraphs_jax.data.proposal.text import Entry, listed, toml_key
+from hypergraphs_jax.data.spec import FEATURE_KINDS
+from hypergraphs_jax.data.tables import Table
+from hypergraphs_jax.errors import InputError
+
+_FEATURES = {"number": "numeric", "date": "numeric", "few": "categorical", "text": "text"}
+_REASONS = {
+    "constant": "one value",
+    "address": "a web address",
+    "unique": "another value in each row",
+    "split": "a split must be in the table of the labels or links",
+}
+_FEWEST_TIMES = 10  # for a split by time
+
+
+class Entries:
+    """The entries for one schema and one goal."""
+
+    def __init__(
+        self, schema: Schema, goal: tuple[Column, Keyed] | Edges | None, folder: Path
+    ) -> None:
+        self.goal, self.folder, self.options = goal, folder, labels(schema)
+        self.label = goal[0] if isinstance(goal, tuple) else None
+        self.types = node_types(schema)
+        self.schema = replace(schema, edges=[e for e in schema.edges if not self._leaks(e)])
+        self.dropped = [
+            e.name for e in schema.edges if self._leaks(e) and self.label not in e.targets
+        ]
+
+    def _hidden(self, column: Column) -> bool:
+        return bool(self.label and gives_away(column, self.label))
+
+    def _leaks(self, edges: Edges) -> bool:
+        return any(self._hidden(column) for column in (edges.source, *edges.targets))
+
+    def _file(self, sheet: Sheet) -> dict[str, Any]:
+        source = sheet.source
+        file = Path(os.path.relpath(source.file.parent.resolve(), self.folder.resolve()))
+        keys = {key: getattr(source, key) for key in ("columns", "delimiter", "where", "missing")}
+        return {"file": (file / source.file.name).as_posix(), **keys}
+
+    def _rows(self, table: Keyed) -> dict[str, str]:
+        """The id, and what to do where it repeats."""
+        whole, key = table.sheet.table, table.key.name
+        cells.one_row_per_id(replace(whole, source=replace(whole.source, duplicates="first")), key)
+        return {"id": key, "duplicates": "first" if table.key.problem(cells.one_row_per_id) else ""}
+
+    def _unused(self, table: Keyed) -> list[Column]:
+        used = [c for e in self.schema.edges for c in (*e.targets, *e.rest)]
+        if self.label and self.label.table is table.key.table:
+            used += [self.label, *(c for c in table.sheet.columns if c.kind == "split")]
+        return [c for c in table.sheet.columns if c not in (table.key, *used) and len(c.values)]
+
+    def node(self, table: Keyed) -> Entry:
+        """A ``[nodes.<type>]`` entry."""
+        entry = Entry(f"[nodes.{toml_key(self.types[table.key])}]", self._file(table.sheet))
+        columns = self._unused(table)
+        titles = [
+            c for c in columns if c.words & names.NAME and c.kind != "few" and not self._hidden(c)
+        ]
+        title = max(titles, key=lambda column: column.distinct, default=None)
+        entry.values |= self._rows(table) | {"name": title and title.name}
+        entry.values |= {kind: [] for kind in FEATURE_KINDS}
+        for column in columns:
+            kind = _FEATURES.get("unique" if column.words & names.ID else column.kind, "")
+            reason = "" if kind else _REASONS.get(column.kind, _REASONS["unique"])
+            if self._hidden(column):
+                reason = "it gives the label away"
+            elif kind == "numeric":
+                reason = column.problem(cells.numbers_or_dates)
+            if not reason:
+                entry.values[kind].append(column.name)
+            elif column is not title:
+                entry.left_out(column.name, reason)
+        return entry
+
+    def edge(self, edges: Edges) -> Entry:
+        """An ``[[edges]]`` entry."""
+        entry = Entry("[[edges]]", {"name": edges.name, **self._file(edges.sheet)})
+        targets = [column.name for column in edges.targets]
+        ends = (
+            (edges.source, edges.source.name),
+            (edges.targets[0], targets if targets[1:] else targets[0]),
+        )
+        for side, (column, name) in zip(["source", "target"], ends, strict=True):
+            entry.values[side] = {"type": self.types[column], "column": name}
+        entry.values["separator"] = max(column.separator for column in edges.targets)
+        rest = [column for column in edges.rest if len(column.values) and column.kind != "split"]
+        amounts = [
+            c for c in rest if c.kind == "number" and not _timed(c) and not c.words & names.ID
+        ]
+        for column in rest:
+            if column.words & names.LABEL and {*column.values.to_pylist()} == {"0", "1"}:
+                entry.values["where"] = {**entry.values["where"], column.name: "1"}
+                continue
+            weighs = column in amounts and (column.words & names.WEIGHT or len(amounts) == 1)
+            role = "time" if _timed(column) else "weight" if weighs else ""
+            if self._hidden(column) or not role or role in entry.values:
+                reason = "an edge has two ends, a weight and a time"
+            else:
+                reason = column.problem(cells.numbers_or_dates if role == "time" else _weights)
+            if reason:
+                entry.left_out(column.name, reason)
+            else:
+                entry.values[role] = column.name
+        return entry
+
+    def _link_task(self, edges: Edges, time: str) -> Entry:
+        entry = Entry("[task]", {"kind": "link", "edge": edges.name, "split": _split(edges.rest)})
+        times = [c for c in edges.rest if c.name == time and not c.cells.null_count]
+        if not entry.values["split"] and times and len(times[0].values) >= _FEWEST_TIMES:
+            entry.values["split"] = {"by": "time"}
+            entry.notes.append(
+                'The latest links are held out. Add per = "source" for each one\'s own.'
+            )
+        return entry
+
+    def _label_task(self, label: Column, table: Keyed) -> Entry:
+        kind = task_kind(label)
+        if kind == "regress":
+            cells.numbers(label.table, label.name)
+        own = {} if table in self.schema.nodes else self._file(table.sheet) | self._rows(table)
+        values = {"kind": kind, "node": self.types[table.key], **own, "label": label.name}
+        return Entry(
+            "[task]", values | {"separator": label.separator, "split": _split(table.sheet.columns)}
+        )
+
+    def all(self, *, guessed: bool) -> list[Entry]:
+        """The nodes, the edges and the task."""
+        nodes = [self.node(table) for table in self.schema.nodes]
+        edges = {each: self.edge(each) for each in self.schema.edges}
+        if isinstance(self.goal, Edges):
+            task = self._link_task(self.goal, edges[self.goal].values.get("time", ""))
+        else:
+            task = self._label_task(*self.goal) if self.goal else Entry("", {})
+        for table in self.schema.sides:
+            for column in self._unused(table):
+                task.left_out(column.place, "a type has one table of features")
+        for name in self.dropped:
+            task.left_out(f"the relation {name}", "it gives the label away")
+        if guessed:
+            task.notes.append(
+                "The task is a guess." if self.goal else "There is nothing to predict."
+            )
+        task.notes += [
+            "For another, run init with --label COLUMN or --link RELATION, or edit this entry.",
+            'Delete a new label above. kind = "link" takes edge = "<name>".',
+        ]
+        others = [column for column in self.options if column is not self.label]
+        for kind in "classify", "regress":
+            found = [
+                f"{c.name} (separator {c.separator})" if c.separator else c.name
+                for c in others
+                if task_kind(c) == kind
+            ]
+            task.notes += listed(f"To {kind}", found)
+        task.notes += listed("To link", [e.name for e in edges if e is not self.goal])
+        return [*nodes, *edges.values(), task]
+
+
+def _timed(column: Column) -> bool:
+    """Dates, numbers named as times, and seconds since 1970."""
+    if column.kind != "number":
+        return column.kind == "date"
+    stamps = column.whole and all(len(text) in (9, 10, 13) for text in column.values.to_pylist())
+    return bool(column.words & names.TIME) or (stamps and not column.words & names.ID)
+
+
+def _weights(table: Table, name: str) -> None:
+    if np.nanmin(cells.numbers(table, name).values) <= 0:
+        raise InputError("a weight must be above zero")
+
+
+def _split(columns: list[Column]) -> str:
+    named = [c for c in columns if c.kind == "split" and not c.problem(cells.splits)]
+    return next((c.name for c in named if TRAIN in cells.splits(c.sample, c.name)), "")

@@ -1,0 +1,80 @@
+import unicodedata
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import hypergraphs_jax as hg
+from hypergraphs_jax.data.tables import Source, read_table
+
+
+def read(tmp_path, text, wanted=("id", "n"), **keys):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    table = read_table(Source(tmp_path / "t.csv", **keys), wanted)
+    return [table.cells[name].to_pylist() for name in wanted], table.rows.tolist()
+
+
+def read_frame(**columns):
+    return read_table(Source(Path("frame"), table=pa.table(columns)), list(columns))
+
+
+@pytest.mark.parametrize("total", ["Total,3,", '"TOTAL:","3.0",""\r\n,,\r\n', "Grand total,3"])
+def test_a_total_below_the_table_is_left_out_with_a_note(tmp_path, caplog, total):
+    assert read(tmp_path, f"id,n,m\na,1,x\nb,2,y\n{total}") == ([["a", "b"], ["1", "2"]], [2, 3])
+    assert "t.csv ends in a total, which is left out" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "rows", ["a,1\nTotal,oil", "Total,1\nTotal,2", "a,1\nTotally,2", "a,1\n7,Total", "Total,1\na,2"]
+)
+def test_a_row_that_only_says_total_stays(tmp_path, rows):
+    assert read(tmp_path, f"id,n\n{rows}\n")[1] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("cell", "tidy"),
+    [("a", "a"), (" a\t", "a"), ("a\u00a0", "a"), ("e\u0301", "é"), ("한", "한"), ("", None)],
+)
+def test_text_and_frames_are_tidied_alike(tmp_path, cell, tidy):
+    assert read(tmp_path, f"id,n\n{cell},1\nb,2\n")[0][0] == [tidy, "b"]
+    assert read_frame(id=[cell, "b", None], n=[1, 2, 3]).cells["id"].to_pylist() == [
+        tidy,
+        "b",
+        None,
+    ]
+
+
+def test_accents_are_composed_in_headers_and_keys(tmp_path):
+    text = unicodedata.normalize("NFD", "id,clé\na,été\nb,hiver\n")
+    for form in "NFC", "NFD":
+        where = {unicodedata.normalize(form, "clé"): unicodedata.normalize(form, "été")}
+        assert read(tmp_path, text, ["id"], where=where) == ([["a"]], [2])
+
+
+def test_comments_above_a_table_without_a_header(tmp_path):
+    text = "# a graph\n% of two edges\n#a 1\nb 2\n"
+    expected = [["#a", "b"], ["1", "2"]], [3, 4]
+    assert read(tmp_path, text, columns=["id", "n"], delimiter=" ") == expected
+
+
+@pytest.mark.parametrize("kind", [pa.list_, pa.large_list])
+def test_parquet_lists_are_joined(tmp_path, kind):
+    tags = pa.array([[1.0, 2.0], [], None, [3.0]], kind(pa.float64()))
+    frame = pa.table({"id": list("abcd"), "tags": tags})
+    pyarrow.parquet.write_table(frame, tmp_path / "t.parquet", row_group_size=3)
+    table = read_table(Source(tmp_path / "t.parquet"), ["id", "tags"])
+    assert (table.cells["tags"].to_pylist(), table.lists) == (["1|2", None, None, "3"], {"tags"})
+
+
+@pytest.mark.parametrize(
+    ("tags", "message"),
+    [
+        ([["a", "b"], [], ["c|d"]], r"row 3, column 'tags': an item holds '\|'"),
+        ([{"a": 1}], "column 'tags' holds struct"),
+        ([[[1]]], "column 'tags' holds list<item: list"),
+    ],
+)
+def test_lists_that_cannot_be_joined(tags, message):
+    with pytest.raises(hg.InputError, match=message):
+        read_frame(tags=tags)
