@@ -1,5 +1,7 @@
 import json
+import re
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -64,6 +66,12 @@ def test_mixed_cells_and_whole_floats_are_read_as_they_print():
     assert edges(build(cast=cast)) == {("7", "1"): 1, ("7", "Bo"): 1, ("007", "2"): 1}
 
 
+def test_lists_of_categories():
+    names = pa.array(["Zoë", "Bo", "Bo"], pa.string_view()).dictionary_encode()
+    cast = pa.table(CAST | {"actors": pa.LargeListArray.from_arrays([0, 2, 3, 3], names)})
+    assert edges(build(cast=cast)) == edges(build())
+
+
 def test_lists_of_classes_are_several_labels():
     task = build(FILMS | {"genre": [["a", "b"], ["b"], [], None]}).task
     assert task.multilabel
@@ -102,6 +110,14 @@ def test_one_entry_or_entries_by_name():
 def test_bad_frames_name_their_place_and_cause(change, message):
     with pytest.raises(hg.InputError, match=message):
         build(**change)
+
+
+def test_the_documented_example():
+    page = (Path(__file__).parents[1] / "docs" / "graph-toml.md").read_text("utf-8")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert names["data"].task.values[:2].tolist() == [7.5, 6.1]
+    assert list(edges(names["data"])) == [("1", "Ann"), ("1", "Bo"), ("2", "Bo"), ("3", "Cy")]
 
 
 def test_a_bare_frame_is_no_entry():

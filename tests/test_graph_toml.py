@@ -92,6 +92,7 @@ SAVED_AS = {
         r"(7|6|1\.200)\.", r"\1,", FILMS.replace(",", ";").replace("1200", "1.200")
     ),
     "thousands": FILMS.replace("1200.5", '"1,200.5"'),
+    "currency": FILMS.replace("7.5", "€7.5").replace("6.25", "6.25 €"),
     "title": "My films, 2024\n\n" + FILMS,
     "empty rows": FILMS.replace("train\n", "train\n\n,,,,,\n  \n"),
     "letter case": FILMS.replace("id,title", " ID ,Title").replace("train", "Train"),
@@ -207,6 +208,7 @@ def test_ids_that_look_like_numbers_stay_text_in_their_order(tmp_path, odd):
         ({"films": FILMS + "8,x,1\n"}, "films.csv, row 6: 3 cells where the header has 6"),
         ({"films": FILMS + "8,x,y,1,fr,drama,test\n"}, "row 6: 7 cells"),
         ({"films": FILMS.replace("6.25", "inf")}, "row 3, column 'score': 'inf' is not a finite"),
+        ({"films": FILMS.replace("7.5", "€7").replace("6.25", "$6")}, "row 3.*not a finite"),
         ({"films": FILMS.replace("6.25", "1e999")}, "row 3.*not a finite"),
         ({"films": FILMS + "7,Other,1,fr,drama,test\n"}, "row 6.*'7' has another value in row 3"),
         ({"films": FILMS + ",Other,1,fr,drama,test\n"}, "row 6.*id is empty"),

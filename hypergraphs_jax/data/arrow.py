@@ -36,7 +36,8 @@ def _column(values: Any) -> pa.ChunkedArray | pa.Array:
             kind = column.type.value_type
             kind = pa.string() if pa.types.is_string_view(kind) else kind
             column = column.cast(pa.dictionary(pa.int32(), kind)).cast(kind)
-        if not isinstance(column.type, pa.BaseExtensionType):
+        items = getattr(column.type, "value_type", column.type)
+        if not isinstance(items, pa.BaseExtensionType | pa.DictionaryType):
             return column
     return _as_text(values.to_pylist() if hasattr(values, "to_pylist") else list(values))
 

@@ -1,5 +1,6 @@
 """What a table's text means: ids, lists, numbers and split names."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
+from hypergraphs_jax.data.ids import coded
 from hypergraphs_jax.data.tables import Table, flags, folded
 from hypergraphs_jax.data.times import Reading, dates, looks_dated
 
@@ -80,6 +82,9 @@ def numbers(table: Table, column: str, usual: str = "") -> Reading:
         marked = _is_text(table, column) and pc.any(pc.match_substring(cells, ".")).as_py()
         return Reading(values, "." if marked else "")
     cells = pc.replace_substring(pc.ascii_lower(_filled(cells)), "\u2212", "-")
+    if sign := re.search("[$€£¥₹]", "".join(cells.drop_null()[:100].to_pylist())):
+        # A second currency stays, and is refused: its amounts are not comparable.
+        cells = pc.utf8_trim_whitespace(pc.replace_substring(cells, sign[0], ""))
     points, commas = (pc.any(pc.match_substring(cells, mark)).as_py() for mark in ".,")
     readings = {
         mark: _read_as(cells, mark) for mark in stated or (".," if hinted or commas else ".")
@@ -132,10 +137,10 @@ def one_row_per_id(table: Table, id_column: str) -> Table:
         raise table.error(
             int(flags(ids.is_null()).argmax()), id_column, "the id is empty. Fill it in."
         )
-    codes = ids.combine_chunks().dictionary_encode().indices.to_numpy()
-    _, first = np.unique(codes, return_index=True)
-    if len(first) == len(codes):
+    distinct, codes = coded(ids)
+    if len(distinct) == len(codes):
         return table
+    _, first = np.unique(codes, return_index=True)
     if table.source.duplicates == "last":
         return table.take(len(codes) - 1 - np.unique(codes[::-1], return_index=True)[1])
     for name, column in table.cells.items() if not table.source.duplicates else ():

@@ -128,7 +128,8 @@ def _read_entry(reader: Reader, spec: EdgeSpec, owner: str) -> Iterator[dict[str
 def read_edges(reader: Reader, name: str) -> Edges:
     """The rows of all entries with this name. Their ids join the reader's."""
     entries = [entry for entry in reader.spec.edges if entry.name == name]
-    parts, dated = [], set()
+    parts: list[dict[str, np.ndarray]] = []
+    dated = set()
     for number, entry in enumerate(entries, 1):
         owner = f"edges {name} {number}"
         parts += _read_entry(reader, entry, owner)

@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hypergraphs_jax.data.tables import Table
 from hypergraphs_jax.errors import InputError
@@ -11,12 +12,34 @@ from hypergraphs_jax.errors import InputError
 log = logging.getLogger(__name__)
 
 
+def _small_numbers(ids: pa.ChunkedArray) -> np.ndarray | None:
+    """The ids as numbers, if each is written as its number prints and none is far above N."""
+    parts = []
+    for chunk in filter(len, ids.chunks):
+        if not pc.all(pc.ascii_is_decimal(chunk)).as_py():
+            return None
+        lengths = pc.binary_length(chunk)
+        padded = pc.max(lengths.filter(pc.starts_with(chunk, "0"))).as_py() not in (None, 1)
+        if padded or pc.max(lengths).as_py() > 9:
+            return None
+        parts.append(chunk.cast(pa.int32()).to_numpy())
+    numbers = np.concatenate(parts)
+    return numbers if numbers.max() < 4 * len(numbers) else None
+
+
 def coded(ids: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """The distinct ids in the order of their first rows, and each row's place among them."""
     if not len(ids):
         return pa.array([], pa.string()), np.zeros(0, np.int32)
-    chunks = ids.dictionary_encode().chunks
-    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+    if (numbers := _small_numbers(ids)) is None:
+        chunks = ids.dictionary_encode().chunks
+        return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+    # A table with a slot for each number is several times as fast as hashing.
+    slots = np.full(numbers.max() + 1, len(numbers), np.int32)
+    np.minimum.at(slots, numbers, np.arange(len(numbers), dtype=np.int32))
+    distinct = numbers[np.sort(slots[slots < len(numbers)])]
+    slots[distinct] = np.arange(len(distinct))
+    return pa.array(distinct).cast(pa.string()), slots[numbers]
 
 
 class Ids:

@@ -142,7 +142,8 @@ def conform(
     """
     new = new if isinstance(new, Dataset) else read_new(new, old)
     _check_schema(new.graph, old.graph)
-    nodes, rows, categories = {}, {}, {}
+    nodes, rows = {}, {}
+    categories: dict[str, int] = {}
     for name, trained in old.graph.nodes.items():
         encoders = old.encoders.get(name)
         if encoders and (name in new.columns or new.graph.nodes[name].features is None):

@@ -105,7 +105,7 @@ def looks_dated(cells: pa.ChunkedArray) -> bool:
         return False
     days, at, _ = _parts(cells.drop_null()[:25])
     readable = np.isfinite([[_day(day, order) for order in DATE_ORDERS] for day in days])
-    return bool(readable.any(axis=1)[at].mean() >= 0.5)
+    return bool(readable[at].any(axis=1).mean() >= 0.5)
 
 
 def dates(table: Table, column: str, cells: pa.ChunkedArray, stated: str, usual: str) -> Reading:
