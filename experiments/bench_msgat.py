@@ -58,11 +58,11 @@ def ours_step(path: str, export: str) -> dict[str, float]:
     import jax
 
     from hypergraphs_jax.models.msgat import MODEL
-    from hypergraphs_jax.run.ensemble import Ensemble
+    from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
     from hypergraphs_jax.training import loop
 
     settings, data = MODEL.presets["default"], hg.with_split(hg.load(path)).canonical()
-    ensemble = Ensemble(MODEL, settings, data, data.task.split[None], seed=0)
+    ensemble = Ensemble(MODEL, settings, member_tasks(data, [data.task.split], settings))
     task, (inference,) = ensemble.task, ensemble.members
     inputs, labels = inference.inputs[0], data.task.labels.toarray().argmax(axis=1)
 
@@ -79,7 +79,7 @@ def ours_step(path: str, export: str) -> dict[str, float]:
     }
     Path(export).write_bytes(pickle.dumps(shared))
 
-    steps, draws = loop.stack_steps(task, lambda fold: inference.inputs, settings, 0)
+    steps, draws = loop.stack_steps(task, lambda view: inference.inputs, settings, 0)
     network, rates = inference.network, loop.Rates.of(settings, task.train_size)
     order = np.resize(draws, loop.epochs_per_check(settings, draws) * draws.shape[1])
     trained = loop.initialise(network, steps, 0)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hypergraphs_jax.data.dataset import Dataset as Dataset
     from hypergraphs_jax.data.dataset import Links as Links
     from hypergraphs_jax.data.dataset import Values as Values
+    from hypergraphs_jax.data.frames import from_tables as from_tables
     from hypergraphs_jax.data.graphs_tuple import from_jraph as from_jraph
     from hypergraphs_jax.data.graphs_tuple import to_jraph as to_jraph
     from hypergraphs_jax.data.load import example as example
@@ -35,6 +36,7 @@ _MODULES = ("padding", "poincare")
 _EXPORTS = {
     "attention": ("segment_softmax",),
     "data.dataset": ("Classes", "Dataset", "Links", "Values"),
+    "data.frames": ("from_tables",),
     "data.graphs_tuple": ("from_jraph", "to_jraph"),
     "data.load": ("example", "load"),
     "data.pyg": ("from_pyg",),

@@ -58,7 +58,15 @@ class Settings:
     weight_decay: float = setting(0.0, least=0)
     averaging: float = setting(0.0, least=0, below=1)
     adapt_shares: bool = True
-    blend_propagation: bool = True
+    mix_baselines: bool = True
+    linear_start: bool = True
+    link_loss: Literal["logistic", "balanced"] = "logistic"
+    pair_features: bool = True
+    pair_metapaths: int = setting(6, least=0)
+    folds: int = setting(5, least=1)
+    fold_share: float = setting(0.1, above=0, below=1)
+    link_steps: int = setting(48, least=1)
+    pool: int = setting(1536, least=2)
     split_seed: int = setting(0, least=0)
     hops: int = setting(3, least=0)
     max_metapaths: int = setting(16, least=1)

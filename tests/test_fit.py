@@ -12,7 +12,7 @@ from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from hypergraphs_jax.models import MODELS
 from tests.graphs import papers, probabilities, relation, shuffled
 
-QUICK = {"epochs": 60, "hops": 2, "width": 16, "learning_rate": 0.02, "blend_propagation": False}
+QUICK = {"epochs": 60, "hops": 2, "width": 16, "learning_rate": 0.02, "mix_baselines": False}
 
 
 @pytest.fixture(scope="module", params=list(MODELS))
@@ -186,7 +186,7 @@ def test_a_held_out_row_is_predicted_by_the_members_that_never_trained_on_it():
     data = papers()
     run = hg.fit(replace(data, task=replace(data.task, split=None)), members=3, **QUICK)
     held_by_first = run.splits[0] == VALIDATION
-    assert (run.splits[1:, held_by_first] == TRAIN).all()
+    assert (np.array(run.splits)[1:, held_by_first] == TRAIN).all()
     swapped = replace(run, params=[run.params[0], run.params[2], run.params[1]], _ready=[])
     changed = (probabilities(swapped.predict()) != probabilities(run.predict())).any(axis=1)
     assert not changed[held_by_first].any()
@@ -195,10 +195,10 @@ def test_a_held_out_row_is_predicted_by_the_members_that_never_trained_on_it():
 
 @pytest.mark.parametrize("multilabel", [False, True])
 def test_a_model_that_learns_nothing_does_not_fall_below_label_propagation(multilabel, tmp_path):
-    options = QUICK | {"learning_rate": 1e-9, "members": 1, "blend_propagation": True}
+    options = QUICK | {"learning_rate": 1e-9, "members": 1, "mix_baselines": True}
     run = hg.fit(papers(multilabel=multilabel), **options)
     baseline = run.metrics["baselines"]["label_propagation"]["validation"]
-    assert run.decision["blend"]
+    assert run.decision["mix"]
     assert sum(run.metrics["validation"].values()) >= sum(baseline.values())
     run.save(tmp_path)
     assert hg.load_run(tmp_path).predict() == run.predict()

@@ -4,7 +4,7 @@ import scipy.sparse as sp
 
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
-from hypergraphs_jax.tasks import decisions
+from hypergraphs_jax.tasks.classes import rules
 from hypergraphs_jax.tasks.metrics import f1_scores
 from hypergraphs_jax.tasks.splits import complete_split, member_splits
 
@@ -57,20 +57,21 @@ def test_the_temperature_undoes_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(5000, 3))
     truth = np.eye(3)[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)]
-    assert decisions.fit_temperature(2 * logits, truth, False) == pytest.approx(2, rel=0.1)
+    assert rules.fit_temperature(2 * logits, truth, False) == pytest.approx(2, rel=0.1)
 
 
 def test_several_labels_are_chosen_by_threshold_and_never_none():
     scores = np.array([[0.9, 0.4, 0.2], [0.1, 0.2, 0.05]])
-    assert decisions.choose(scores, 0.3).toarray().tolist() == [[1, 1, 0], [0, 1, 0]]
-    assert 0.2 < decisions.fit_threshold(scores, sp.csr_array([[1, 1, 0], [0, 1, 0]])) < 0.4
+    assert rules.choose(scores, 0.3).toarray().tolist() == [[1, 1, 0], [0, 1, 0]]
+    truth = sp.csr_array([[1, 1, 0], [0, 1, 0]])
+    assert (rules.choose(scores, rules.fit_threshold(scores, truth)) != truth).nnz == 0
 
 
 def test_class_shares_are_estimated_without_labels():
     rng = np.random.default_rng(0)
     left = rng.random(4000) < 0.8
     x = rng.normal(size=4000) + np.where(left, -1, 1)
-    balanced = decisions.probabilities(np.c_[-x, x], False)
-    assert decisions.estimate_shares(balanced) == pytest.approx([0.8, 0.2], abs=0.03)
+    balanced = rules.probabilities(np.c_[-x, x], False)
+    assert rules.estimate_shares(balanced) == pytest.approx([0.8, 0.2], abs=0.03)
     leaning, truth = np.c_[1 - x, x], np.c_[left, ~left]
-    assert np.diff(decisions.fit_balancing(leaning, truth)) == pytest.approx(1, abs=0.1)
+    assert np.diff(rules.fit_balancing(leaning, truth)) == pytest.approx(1, abs=0.1)

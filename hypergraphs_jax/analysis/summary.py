@@ -1,10 +1,13 @@
 """What a data set holds, and what training on it would take."""
 
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from hypergraphs_jax.data.dataset import SPLIT_NAMES, TRAIN, Dataset
+from hypergraphs_jax.data.dataset import SPLIT_NAMES, TRAIN, Classes, Dataset, Links, Stated, Values
 from hypergraphs_jax.graph.instances import count_instances
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.typed import Graph
@@ -14,6 +17,7 @@ from hypergraphs_jax.run.fitting import with_split
 from hypergraphs_jax.settings import Settings
 
 _RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler
+_BYTES_PER_PAIR = 22.0  # its features and its weight
 
 
 def _node_type(graph: Graph, name: str) -> dict[str, Any]:
@@ -40,6 +44,23 @@ def _metapath(graph: Graph, path: Metapath) -> dict[str, Any]:
     }
 
 
+def _stated(task: Stated) -> dict[str, Any]:
+    if isinstance(task, Links):
+        return {"description": f"the links of {task.relation}", "relation": task.relation}
+    if isinstance(task, Values):
+        known = task.values[task.labelled]
+        span = f", from {known.min():g} to {known.max():g}" if len(known) else ""
+        return {"description": f"a number per {task.node_type}{span}", "node_type": task.node_type}
+    sizes = task.labels.sum(axis=0).astype(int)
+    count = "several labels" if task.multilabel else "one label"
+    return {
+        "description": f"{count} per {task.node_type}",
+        "node_type": task.node_type,
+        "multilabel": task.multilabel,
+        "classes": {task.classes[i]: int(sizes[i]) for i in np.argsort(-sizes, kind="stable")},
+    }
+
+
 def summarise(data: Dataset, model: str, settings: Settings) -> dict[str, Any]:
     """Counts, degrees, hubs, labels, the model's metapaths and an estimate of peak memory."""
     graph = data.graph
@@ -62,17 +83,22 @@ def summarise(data: Dataset, model: str, settings: Settings) -> dict[str, Any]:
         return summary
     task = with_split(data, settings.split_seed).task
     assert task is not None and task.split is not None
-    parts, visible = model_named(model), Visible(graph, {task.node_type: task.labels})
-    paths = metapaths_for(graph, task.node_type, settings)
-    sizes = task.labels.sum(axis=0).astype(int)
-    needed = parts.memory(visible, paths, np.flatnonzero(task.split == TRAIN), settings)
+    memory = model_named(model).memory
+    if isinstance(task, Links):
+        ends, parts = graph.relations[task.relation], sp.csr_array(task.split).data
+        paths = [metapaths_for(graph, t, settings) for t in (ends.source, ends.target)]
+        steps = replace(settings, draws=settings.link_steps)
+        needed = 3 * settings.link_steps * settings.batch_size * settings.pool * _BYTES_PER_PAIR
+        for each, size in zip(paths, (settings.batch_size, settings.pool), strict=True):
+            rows = np.arange(min(size, len(graph.nodes[each[0].start])))
+            needed += memory(Visible(graph), each, rows, replace(steps, batch_size=size))
+    else:
+        paths, parts = [metapaths_for(graph, task.node_type, settings)], task.split
+        labels = {task.node_type: task.labels} if isinstance(task, Classes) else {}
+        needed = memory(Visible(graph, labels), paths[0], np.flatnonzero(parts == TRAIN), settings)
+    split = {name: int(np.sum(parts == code)) for code, name in enumerate(SPLIT_NAMES) if name}
     return summary | {
-        "task": {
-            "node_type": task.node_type,
-            "multilabel": task.multilabel,
-            "classes": {task.classes[i]: int(sizes[i]) for i in np.argsort(-sizes, kind="stable")},
-            "split": {n: int(np.sum(task.split == i)) for i, n in enumerate(SPLIT_NAMES) if n},
-        },
-        "metapaths": [_metapath(graph, path) for path in paths],
+        "task": {"kind": task.kind, **_stated(task), "split": split},
+        "metapaths": [_metapath(graph, path) for path in dict.fromkeys(chain(*paths))],
         "memory_gb": round((_RUNTIME_BYTES + 4 * graph.nbytes + needed) / 1e9, 2),
     }

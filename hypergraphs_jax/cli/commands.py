@@ -9,17 +9,17 @@ from typing import Any, TypeAlias
 
 import jax
 import platformdirs
+import pyarrow as pa
 
 from hypergraphs_jax.analysis.summary import summarise
-from hypergraphs_jax.cli.printing import scores_text, summary_text
+from hypergraphs_jax.cli.printing import scores_text, summary_text, table_text
 from hypergraphs_jax.data.load import EXAMPLE, load
 from hypergraphs_jax.data.writing import check_table_path, write_table
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import resolve_settings
 from hypergraphs_jax.run.destination import CONTENTS, check_destination
 from hypergraphs_jax.run.fitting import fit
-from hypergraphs_jax.run.trained import load_run
-from hypergraphs_jax.settings import Settings
+from hypergraphs_jax.run.trained import Run, load_run
 
 Result: TypeAlias = tuple[dict[str, Any], str]
 
@@ -32,18 +32,20 @@ def _keep_compiled_code() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def _settings(options: Namespace) -> Settings:
+def _changes(options: Namespace) -> dict[str, str]:
+    """What ``--set`` changes, checked before any data is read."""
     for change in options.set:
         if "=" not in change:
             raise InputError(f"--set {change} gives no value. Write --set KEY=VALUE.")
     changes = dict(change.split("=", 1) for change in options.set)
-    return resolve_settings(options.model, options.preset, changes)
+    resolve_settings(options.model, options.preset, changes)
+    return changes
 
 
 def _train(data: Path, options: Namespace) -> Result:
     if options.out:
         check_destination(options.out, options.overwrite)
-    settings = _settings(options)
+    changes: dict[str, Any] = _changes(options)
     _keep_compiled_code()
     run = fit(
         load(data),
@@ -51,7 +53,7 @@ def _train(data: Path, options: Namespace) -> Result:
         preset=options.preset,
         seed=options.seed,
         progress=sys.stderr.isatty(),
-        **vars(settings),
+        **changes,
     )
     if options.out:
         run.save(options.out, overwrite=options.overwrite)
@@ -76,28 +78,54 @@ def demo(options: Namespace) -> Result:
     return metrics, (
         f"Predicting a Debian package's section from its name and relations.\n\n{scores}\n\n"
         + "\n  ".join(["Try next:", *hints])
-        + f"\nFor your own tables, start from a copy of {EXAMPLE / 'graph.toml'}"
+        + "\nFor your own tables: hgjax init FILE... > graph.toml"
     )
 
 
 def inspect(options: Namespace) -> Result:
     """``hgjax inspect``."""
-    settings = _settings(options)
-    summary = summarise(load(options.data), options.model, settings)
+    changes, data = _changes(options), load(options.data)
+    kind = data.task.kind if data.task else ""
+    settings = resolve_settings(options.model, options.preset, changes, kind)
+    summary = summarise(data, options.model, settings)
     return summary, summary_text(summary)
 
 
-def _export(options: Namespace) -> Result:
+def _opened(options: Namespace) -> Run:
+    """The run, on the new data if there is any. The output's place is checked first."""
     check_table_path(options.out)
     if options.out.name in CONTENTS and (options.out.parent / "run.json").exists():
         raise InputError(f"{options.out} is part of a run. Choose another name.")
+    if options.data and options.data.resolve() == options.out.resolve():
+        raise InputError(f"{options.out} is the input. Choose another name.")
     _keep_compiled_code()
-    table = getattr(load_run(options.run), options.command)()
-    write_table(table, options.out)
-    return {
-        "rows": len(table),
-        "out": str(options.out),
-    }, f"Wrote {len(table):,} rows to {options.out}"
+    return load_run(options.run).on(options.data)
 
 
-predict = embed = _export
+def _written(table: pa.Table, run: Run, path: Path) -> Result:
+    write_table(table, path)
+    result = {"rows": len(table), "out": str(path)} | ({"unseen": run.unseen} if run.unseen else {})
+    return result, f"Wrote {len(table):,} rows to {path}"
+
+
+def predict(options: Namespace) -> Result:
+    """``hgjax predict``."""
+    run = _opened(options)
+    result, text = _written(run.predict(), run, options.out)
+    if options.data and (scores := run.score())["rows"]:
+        row = {"": "labelled, and not trained on", **scores}
+        return result | {"scores": scores}, f"{table_text([row])}\n\n{text}"
+    return result, text
+
+
+def embed(options: Namespace) -> Result:
+    """``hgjax embed``."""
+    run = _opened(options)
+    return _written(run.embed(end=options.end), run, options.out)
+
+
+def recommend(options: Namespace) -> Result:
+    """``hgjax recommend``."""
+    run = _opened(options)
+    table = run.recommend(top=options.top, ids=options.ids, reverse=options.reverse)
+    return _written(table, run, options.out)

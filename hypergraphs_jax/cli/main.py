@@ -12,7 +12,7 @@ from pathlib import Path
 from hypergraphs_jax import __version__
 from hypergraphs_jax.errors import InputError
 
-_DATA = "a graph.toml or its folder, or an HGB or GTN folder or zip"
+_DATA = "a graph.toml or its folder, an HGB or GTN folder or zip, or a name such as hgb-dblp"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,12 +42,25 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--set", metavar="KEY=VALUE", action="append", default=[], help="change a setting"
         )
-    for name, what in ("predict", "prediction"), ("embed", "embedding"):
-        each = command(name, f"write each target node's {what}")
+    predict = command("predict", "write each target node's prediction")
+    recommend = command("recommend", "write each source's likeliest new links")
+    embed = command("embed", "write each target node's embedding")
+    for each in predict, recommend, embed:
         each.add_argument("run", metavar="RUN", type=Path, help="a saved run")
+        each.add_argument("--data", metavar="DATA", type=Path, help="new data of the same schema")
         each.add_argument(
             "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet file"
         )
+    recommend.add_argument(
+        "--top", metavar="K", type=int, default=10, help="how many for each (10)"
+    )
+    recommend.add_argument("--reverse", action="store_true", help="rank each target's sources")
+    recommend.add_argument(
+        "--for", metavar="ID", dest="ids", action="extend", nargs="+", help="only for these nodes"
+    )
+    embed.add_argument(
+        "--end", choices=["source", "target"], default="source", help="of the links, in a link run"
+    )
     return parser
 
 

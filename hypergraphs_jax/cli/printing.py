@@ -8,7 +8,7 @@ def _cell(value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
-        return f"{value:.4f}" if value < 1 else f"{value:,.1f}" if value < 1e12 else f"{value:.2e}"
+        return f"{value:,.4f}" if 1e-3 <= abs(value) < 1e3 or not value else f"{value:.4g}"
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
@@ -22,17 +22,29 @@ def table_text(records: Sequence[dict[str, Any]]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
+def _beats(key: str, score: float | None, rival: float | None) -> bool:
+    if score is None or rival is None:
+        return True
+    return score < rival if key in ("rmse", "mae") else score > rival
+
+
 def scores_text(metrics: dict[str, Any]) -> str:
     """The model's scores, each baseline's on the test split, and which ones it fails to beat."""
     baselines = {name.replace("_", " "): scores for name, scores in metrics["baselines"].items()}
     parts = [part for part in metrics if part != "baselines"]
     rows = [{"": part.replace("_", " "), **metrics[part]} for part in parts]
     rows += [{"": f"test, {name} baseline", **scores["test"]} for name, scores in baselines.items()]
-    part = "validation" if None in metrics["test"].values() else "test"
+    part = "validation" if set(metrics["test"].values()) == {None} else "test"
     verdicts = [
         f"The model does not beat the {name} baseline in {' and '.join(lost)} on the {part} rows."
         for name, scores in baselines.items()
-        if (lost := [key for key, score in scores[part].items() if metrics[part][key] <= score])
+        if (
+            lost := [
+                key
+                for key, score in scores[part].items()
+                if not _beats(key, metrics[part][key], score)
+            ]
+        )
     ]
     return "\n".join([table_text(rows), *verdicts])
 
@@ -42,11 +54,10 @@ def summary_text(summary: dict[str, Any]) -> str:
     parts = [table_text(summary["node_types"]), table_text(summary["relations"])]
     if task := summary["task"]:
         counts = ", ".join(f"{count:,} {part}" for part, count in task["split"].items())
-        kind = "several labels" if task["multilabel"] else "one label"
-        classes = [{"class": name, "nodes": count} for name, count in task["classes"].items()]
+        classes = [{"class": name, "nodes": n} for name, n in task.get("classes", {}).items()]
         more = f"\n... and {len(classes) - 20:,} more" if len(classes) > 20 else ""
         parts += [
-            f"Task: {kind} per {task['node_type']}; {counts}",
+            f"Task: {task['description']}; {counts}",
             table_text(classes[:20]) + more,
             table_text(summary["metapaths"]),
             f"Training needs about {summary['memory_gb']:.1f} GB of memory.",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ def natural_order(text: str) -> tuple[bool, int, str]:
 class Classes:
     """Class labels on the nodes of one type. A row with no label is unlabelled."""
 
+    kind: ClassVar[str] = "classify"
     node_type: str
     classes: tuple[str, ...]
     labels: sp.csr_array  # [N, C] ones
@@ -65,6 +66,7 @@ class Classes:
 class Values:
     """A number to predict on the nodes of one type."""
 
+    kind: ClassVar[str] = "regress"
     node_type: str
     values: np.ndarray  # [N] float64, NaN where unlabelled
     split: np.ndarray | None = None  # as in `Classes`
@@ -87,10 +89,11 @@ class Links:
     Each matrix has the shape of its relation's adjacency.
     """
 
+    kind: ClassVar[str] = "link"
     relation: str
     # TRAIN, VALIDATION or TEST for each link. A link with no entry is unused. None: draw a split.
     split: sp.csr_array | None = None
-    # The data set's fixed test pairs: 1 for a link, -1 for a pair that is none.
+    # The data set's fixed test pairs: how often each is listed, below zero if it is no link.
     pairs: sp.csr_array | None = None
     # With a split by time: each relation that has times, as it was before the held-out links.
     earlier: Mapping[str, sp.csr_array] = field(default_factory=dict)
@@ -105,6 +108,7 @@ class Links:
 
 
 NodeTask: TypeAlias = Classes | Values
+Stated: TypeAlias = NodeTask | Links
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +121,7 @@ class Dataset:
     """
 
     graph: Graph
-    task: Classes | Values | Links | None = None
+    task: Stated | None = None
     columns: Mapping[str, pa.Table] = field(default_factory=dict)
     encoders: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
     description: Mapping[str, Any] = field(default_factory=dict)
@@ -140,11 +144,13 @@ class Dataset:
                     f"The labels do not fit {name!r}. Give a row for each of its nodes."
                 )
 
+    def in_order(self, task: Stated) -> Stated:
+        """A task on this graph, with its rows in `Nodes.order`."""
+        if isinstance(task, Links):
+            return task.mapped(self.graph.in_order)
+        return task.take(self.graph.nodes[task.node_type].order)
+
     def canonical(self) -> "Dataset":
         """The graph and task in an order of rows that depends on the ids alone."""
-        task = self.task
-        if isinstance(task, Links):
-            task = task.mapped(self.graph.in_order)
-        elif task is not None:
-            task = task.take(self.graph.nodes[task.node_type].order)
+        task = self.task and self.in_order(self.task)
         return Dataset(self.graph.canonical(), task, encoders=self.encoders)

@@ -58,3 +58,23 @@ def unit_rows(matrix: Either, *, shortest: float = 0) -> Either:
 def mean_rows(matrix: sp.csr_array) -> sp.csr_array:
     """Rows scaled to sum to one, so that a product with the result takes means."""
     return scale_rows(matrix, reciprocal(matrix.sum(axis=1)))
+
+
+def entries_where(matrix: sp.csr_array, chosen: np.ndarray) -> sp.csr_array:
+    """Ones at the stored entries that a mask or a list of positions chooses."""
+    values = np.zeros(matrix.nnz, np.float32)
+    values[chosen] = 1
+    ones = sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape, copy=True)
+    ones.eliminate_zeros()
+    return ones
+
+
+def without(matrix: sp.csr_array, other: sp.csr_array) -> sp.csr_array:
+    """The matrix less its entries where the other has one."""
+    return matrix - matrix.multiply(other.astype(bool))
+
+
+def row_blocks(rows: np.ndarray, width: int, entries: int, least: int = 1) -> list[np.ndarray]:
+    """The rows in blocks whose dense form, of this width, has about so many entries."""
+    step = max(entries // max(width, 1), least)
+    return [rows[start : start + step] for start in range(0, len(rows), step)]

@@ -11,6 +11,8 @@ from hypergraphs_jax.graph.typed import Graph, Step
 
 log = logging.getLogger(__name__)
 
+_WIDEST_SEARCH = 64  # metapaths of one length that are extended on the way to another type
+
 
 class Metapath(NamedTuple):
     """A sequence of steps from a node type. With no steps it is the node itself."""
@@ -83,6 +85,40 @@ def parse_metapath(graph: Graph, start: str, text: str) -> Metapath:
     )
 
 
+def metapaths_between(
+    graph: Graph, start: str, end: str, *, hops: int, most: int
+) -> list[Metapath]:
+    """Up to ``most`` metapaths of 2 to ``hops`` steps between two types, shorter ones first.
+
+    Within one length, those that a random walk is likeliest to complete come first.
+    """
+    found: list[Metapath] = []
+    frontier = _starting(graph, start)
+    for length in range(1, hops + 1):
+        frontier = dict(list(_extended(graph, frontier, prune=True).items())[:_WIDEST_SEARCH])
+        found += [path for path in frontier if path.end == end and length > 1]
+    return found[:most]
+
+
+def _starting(graph: Graph, start: str) -> dict[Metapath, np.ndarray]:
+    size = len(graph.nodes[start])
+    return {Metapath(start, start): np.full(size, 1 / max(size, 1))}
+
+
+def _extended(
+    graph: Graph, frontier: dict[Metapath, np.ndarray], *, prune: bool
+) -> dict[Metapath, np.ndarray]:
+    """The metapaths one step longer, each with where its walks end, by falling total."""
+    reached = {
+        longer: mass
+        for path, before in frontier.items()
+        for longer in _extensions(graph, path)
+        if not (prune and _goes_nowhere(graph, longer))
+        and (mass := before @ graph.means(longer.steps[-1])).any()
+    }
+    return dict(sorted(reached.items(), key=lambda item: -round(item[1].sum(), 4)))
+
+
 def _goes_nowhere(graph: Graph, path: Metapath) -> bool:
     """Whether the last two steps can only return to where they began, as venue-paper-venue does."""
     if len(path.steps) < 2:
@@ -112,16 +148,10 @@ def choose_metapaths(
     if given:
         return list(dict.fromkeys([alone, *(parse_metapath(graph, start, t) for t in given)]))
     chosen = [alone]
-    frontier = {alone: np.full(len(graph.nodes[start]), 1 / max(len(graph.nodes[start]), 1))}
+    frontier = _starting(graph, start)
     for length in range(1, hops + 1):
-        reached = {
-            longer: mass
-            for path, before in frontier.items()
-            for longer in _extensions(graph, path)
-            if not (prune and _goes_nowhere(graph, longer))
-            and (mass := before @ graph.means(longer.steps[-1])).any()
-        }
-        ranked = sorted(reached, key=lambda path: -round(reached[path].sum(), 4))
+        frontier = _extended(graph, frontier, prune=prune)
+        ranked = list(frontier)
         kept = ranked[: budget - len(chosen)]
         chosen += kept
         if len(kept) < len(ranked):
@@ -131,5 +161,4 @@ def choose_metapaths(
                 *(budget, len(ranked) - len(kept), length, ranked[len(kept)].name),
             )
             break
-        frontier = reached
     return chosen

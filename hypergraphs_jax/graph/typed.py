@@ -1,6 +1,6 @@
 """The typed graph: node types, and relations between them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from hypergraphs_jax.errors import InputError, choices
-from hypergraphs_jax.graph.keys import keys_of
+from hypergraphs_jax.graph.keys import find, keys_of
 from hypergraphs_jax.graph.matrices import Matrix, compact, mean_rows
 
 
@@ -166,6 +166,25 @@ class Graph:
         rows = np.flatnonzero(degrees >= least)
         rows = rows[np.lexsort((keys[rows], -degrees[rows]))[:most]]
         return rows[np.argsort(keys[rows])]
+
+    def rows_of(self, node_type: str, ids: Iterable[str] | str) -> np.ndarray:
+        """The rows of these ids, each once."""
+        nodes = self.nodes[node_type]
+        wanted = list(
+            dict.fromkeys(str(i).strip() for i in ([ids] if isinstance(ids, str) else ids))
+        )
+        places = find(keys_of(wanted), nodes.keys[nodes.order])
+        if not wanted or places.min() < 0:
+            lacking = wanted[places.argmin()] if wanted else ""
+            names = [] if nodes.names is None else nodes.names
+            named = [nodes.ids[row] for row, name in enumerate(names) if name == lacking]
+            remedy = (
+                f"That is the name of {named[0]!r}."
+                if named
+                else choices(lacking, nodes.ids[:10_000], most=5)
+            )
+            raise InputError(f"No {node_type} has the id {lacking!r}. {remedy}")
+        return nodes.order[places]
 
     def degrees(self, node_type: str) -> np.ndarray:
         """The number of edges at each node of a type, over all relations."""

@@ -3,13 +3,20 @@
 Both work on blocks of target rows, so no N×N matrix ever exists.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import gammaln
 
-from hypergraphs_jax.graph.matrices import dense, mean_rows, reciprocal, scale_rows, unit_rows
+from hypergraphs_jax.graph.matrices import (
+    dense,
+    mean_rows,
+    reciprocal,
+    row_blocks,
+    scale_rows,
+    unit_rows,
+)
 from hypergraphs_jax.graph.typed import Graph
 
 _DENSE_BLOCK = 2**18  # entries: a block of cosines stays in the cache
@@ -17,11 +24,6 @@ _SPARSE_BLOCK = 2**22
 _FEWEST_ROWS = 16
 _MOST_PAIRS, _FEWEST_CANDIDATES = 2**31, 2048
 _TAIL = 1e-10  # a diffusion's series is cut where this much weight is left
-
-
-def _blocks(rows: int, columns: int, entries: int) -> Iterator[np.ndarray]:
-    step = max(entries // max(columns, 1), _FEWEST_ROWS)
-    return (np.arange(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 def _top(scores: sp.csr_array, k: int, keys: np.ndarray) -> sp.csr_array:
@@ -64,7 +66,7 @@ def similarity_view(
         columns = nodes.order[values[nodes.order].any(axis=1)][:candidates]
         others, count = dense(unit_rows(values[columns])).T, min(k, len(columns))
         parts = []
-        for rows in _blocks(len(targets), len(columns), _DENSE_BLOCK):
+        for rows in row_blocks(np.arange(len(targets)), len(columns), _DENSE_BLOCK, _FEWEST_ROWS):
             cosines = targets[rows] @ others
             # Rounding must not decide between equal scores: on a grid they tie, and the column,
             # which is in key order, breaks the tie.
@@ -106,7 +108,7 @@ def diffusion_view(
     remaining = np.cumsum(weights[::-1])[::-1]
     reach = min(graph.size, int(1 / max(tolerance, 1 / graph.size)))
     parts: dict[str, list[sp.csr_array]] = {t: [] for t in types}
-    for rows in _blocks(len(graph.nodes[target]), reach, _SPARSE_BLOCK):
+    for rows in row_blocks(np.arange(len(graph.nodes[target])), reach, _SPARSE_BLOCK, _FEWEST_ROWS):
         start = np.ones(len(rows), np.float32), rows + spans[target].start, np.arange(len(rows) + 1)
         mass = sp.csr_array(start, shape=(len(rows), graph.size))
         scores = mass * np.float32(weights[0])

@@ -18,9 +18,12 @@ def model_named(name: str) -> Model:
     return MODELS[name]
 
 
-def resolve_settings(model: str, preset: str, changes: Mapping[str, Any]) -> Settings:
-    """A model's preset with some values changed."""
-    presets = model_named(model).presets
+def resolve_settings(
+    model: str, preset: str, changes: Mapping[str, Any], kind: str = "classify"
+) -> Settings:
+    """A model's preset for this kind of task, with some values changed."""
+    presets, adjustments, *_ = model_named(model)
     if preset not in presets:
         raise InputError(f"Unknown preset {preset!r}. {choices(preset, presets)}")
-    return presets[preset].updated(changes)
+    adjusted = adjustments.get(kind, {}) if preset == "default" else {}
+    return presets[preset].updated({**adjusted, **changes})

@@ -70,6 +70,7 @@ class Model(NamedTuple):
     """A model's parts. Its module is called as ``module(batch, train=...)``."""
 
     presets: Mapping[str, Settings]
+    adjustments: Mapping[str, Mapping[str, Any]]  # to the default preset, by kind of task
     # Bytes that training takes beyond the graph: (visible, metapaths, training rows, settings)
     memory: Callable[[Visible, list[Metapath], np.ndarray, Any], float]
     inputs: Callable[..., Inputs]  # (visible, node type, settings, *, seed, state)

@@ -1,15 +1,18 @@
 """A model, a task and a graph wired together, once for each averaged member."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
 from hypergraphs_jax.data.dataset import TRAIN, Dataset
 from hypergraphs_jax.models.contract import Inputs, Model, State
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.classify import Classification
+from hypergraphs_jax.tasks import TASKS
+from hypergraphs_jax.tasks.contract import Stage, Task, View
+from hypergraphs_jax.tasks.nodes import OnNodes
 from hypergraphs_jax.training.inference import Inference
 from hypergraphs_jax.training.network import Network
 
@@ -18,49 +21,83 @@ from hypergraphs_jax.training.network import Network
 _SMALLEST_INFERENCE_BATCH = 128
 
 
-class Ensemble:
-    """A `Predictor` that averages its members. They share all inputs but the labels.
+def member_tasks(
+    data: Dataset, splits: Sequence[Any], settings: Settings, states: Sequence[State] = ()
+) -> list[Task]:
+    """A task for each member's split, on the graph in canonical order."""
+    assert data.task is not None
+    graph, tasks = data.graph.canonical(), list[Task]()
+    for index, split in enumerate(splits):
+        if index and split is splits[0]:
+            tasks.append(tasks[0])
+        else:
+            stated = data.in_order(replace(data.task, split=split))
+            tasks.append(TASKS[stated.kind](graph, stated, settings, *states[index : index + 1]))
+    return tasks
 
-    ``data`` is canonical, and ``splits`` ``[members, N]`` gives each member's split of it.
+
+class Ensemble:
+    """A `Predictor` that averages a member per task. They share all inputs but the labels.
+
+    ``states`` holds the model's input state by node type. With none, they are fitted.
     """
 
     def __init__(
         self,
         model: Model,
         settings: Settings,
-        data: Dataset,
-        splits: np.ndarray,
+        tasks: Sequence[Task],
         *,
-        seed: int,
-        states: Sequence[State] = (),
+        seed: int = 0,
+        states: Mapping[str, State] | None = None,
+        view: View = Stage.VALIDATION,
     ) -> None:
-        assert data.task is not None
-        self._model, self._settings, self._splits = model, settings, splits
-        self.tasks = [
-            Classification(data.graph, replace(data.task, split=row), settings) for row in splits
-        ]
-        self.task = self.tasks[0]
-        visible, types = self.task.visible(), self.task.node_types
-        first = [
-            model.inputs(visible, name, settings, seed=seed, state=states[i] if states else None)
-            for i, name in enumerate(types)
-        ]
-        self.states = [inputs.state for inputs in first]
-        towers = tuple(model.module(settings) for _ in types)
-        network = Network(towers, self.task.head, model.output_layer(settings))
-        largest = max(task.validation_size for task in self.tasks)
-        rows = min(settings.batch_size, max(largest, _SMALLEST_INFERENCE_BATCH))
-        others = [[i.with_labels(task.visible().labels) for i in first] for task in self.tasks[1:]]
-        sizes: dict[int, np.ndarray] = {}
-        self.members = [Inference(network, inputs, rows, sizes) for inputs in [first, *others]]
+        self._model, self._settings, self._view = model, settings, view
+        self.tasks, self.task = tasks, tasks[0]
+        fitted = None
+        if states is None:
+            basis, types = self.task.visible(Stage.BASIS), self.task.node_types
+            fitted = {t: model.inputs(basis, t, settings, seed=seed) for t in dict.fromkeys(types)}
+            states = {name: inputs.state for name, inputs in fitted.items()}
+            fitted = fitted if basis is self.task.visible(view) else None
+        self.states = states
+        towers = tuple(model.module(settings) for _ in self.task.node_types)
+        self.network = Network(towers, self.task.head, model.output_layer(settings))
+        self._sizes: dict[int, np.ndarray] = {}
+        self.members = self._members(fitted or self._inputs(self.task, view))
 
-    def inputs(self, member: int, fold: int | None) -> Sequence[Inputs]:
-        """What a member reads while it trains on a fold."""
-        if fold is None:
+    def _inputs(self, task: Task, view: View) -> dict[str, Inputs]:
+        visible, build = task.visible(view), self._model.inputs
+        return {t: build(visible, t, self._settings, state=s) for t, s in self.states.items()}
+
+    def _members(self, first: Mapping[str, Inputs]) -> list[Inference]:
+        largest = max(task.validation_size for task in self.tasks) or self._settings.batch_size
+        rows = min(self._settings.batch_size, max(largest, _SMALLEST_INFERENCE_BATCH))
+        members: list[Inference] = []
+        for task in self.tasks:
+            inputs = [first[name] for name in task.node_types]
+            if members and (labels := task.visible(self._view).labels):
+                inputs = [each.with_labels(labels) for each in inputs]
+            members.append(Inference(self.network, inputs, rows, self._sizes, task.offsets))
+        return members
+
+    def inputs(self, member: int, view: View) -> Sequence[Inputs]:
+        """What a member reads in a view."""
+        task = self.tasks[member]
+        if task.visible(view) is task.visible(self._view):
             return self.members[member].inputs
-        visible = self.tasks[member].visible(fold)
-        pairs = zip(self.task.node_types, self.states, strict=True)
-        return [self._model.inputs(visible, t, self._settings, state=state) for t, state in pairs]
+        inputs = self._inputs(task, view)
+        return [inputs[name] for name in task.node_types]
+
+    def seeing(self, view: View) -> Self:
+        """The same weights on what the task shows in this view."""
+        if self.task.visible(view) is self.task.visible(self._view):
+            return self
+        other = copy.copy(self)
+        other._view = view
+        other.members = other._members(self._inputs(self.task, view))
+        other.load([member.params for member in self.members])
+        return other
 
     def load(self, params: Sequence[Any]) -> None:
         """Give each member its weights."""
@@ -71,9 +108,16 @@ class Ensemble:
         """The members' embeddings side by side."""
         return np.hstack([member.embed(rows, tower) for member in self.members])
 
+    def decode(self, *inputs: np.ndarray) -> np.ndarray:
+        """The mean output of the members' heads."""
+        towers = len(self.network.towers)
+        own = zip(*(np.hsplit(both, len(self.members)) for both in inputs[:towers]), strict=True)
+        outputs = [m.decode(*e, *inputs[towers:]) for m, e in zip(self.members, own, strict=True)]
+        return np.mean(outputs, axis=0)
+
     def outputs(self, rows: np.ndarray) -> np.ndarray:
         """The mean output. A row that some members never trained on gets theirs alone."""
-        unseen = self._splits[:, rows] != TRAIN
+        unseen = np.array([cast(OnNodes, task).split[rows] != TRAIN for task in self.tasks])
         voters = unseen | ~unseen.any(axis=0)
         votes = [
             (np.flatnonzero(v), member) for v, member in zip(voters, self.members, strict=True)

@@ -9,23 +9,37 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from hypergraphs_jax.data.dataset import VALIDATION, Dataset
+from hypergraphs_jax.data.dataset import VALIDATION, Dataset, Links
+from hypergraphs_jax.data.labels import check_labels
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import model_named, resolve_settings
-from hypergraphs_jax.run.ensemble import Ensemble
+from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
 from hypergraphs_jax.run.trained import Run
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.classify import Classification
+from hypergraphs_jax.tasks.links.hiding import complete_link_split
 from hypergraphs_jax.tasks.splits import complete_split, member_splits
 from hypergraphs_jax.training.loop import Check, train
 
 
 def with_split(data: Dataset, seed: int = 0) -> Dataset:
     """The data set with the complete split that `fit` uses for this ``split_seed``."""
-    if data.task is None:
-        raise InputError("The data has no node labels to learn. In a graph.toml, add a [task].")
-    split = complete_split(data.task, data.graph.nodes[data.task.node_type].keys, seed)
-    return replace(data, task=replace(data.task, split=split))
+    task = data.task
+    if task is None:
+        raise InputError("The data has nothing to learn. In a graph.toml, add a [task].")
+    if isinstance(task, Links):
+        return replace(data, task=replace(task, split=complete_link_split(data.graph, task, seed)))
+    split = complete_split(task, data.graph.nodes[task.node_type].keys, seed)
+    return replace(data, task=replace(task, split=split))
+
+
+def _member_splits(stated: Dataset, split: Any, settings: Settings) -> tuple[list, np.ndarray]:
+    """Each member's split, and the nodes that any of them holds out, in canonical order."""
+    assert stated.task is not None
+    if isinstance(stated.task, Links):
+        return [split] * settings.members, np.zeros(0, int)
+    nodes = stated.graph.nodes[stated.task.node_type]
+    splits = member_splits(stated.task, split, nodes.keys, settings.members, settings.split_seed)
+    return list(splits), np.flatnonzero((splits == VALIDATION).any(axis=0)[nodes.order])
 
 
 def _train_member(
@@ -58,24 +72,18 @@ def fit(
 
     Further keywords change settings, as ``--set`` does. ``progress`` shows a bar on standard error.
     """
-    settings, parts = resolve_settings(model, preset, changes), model_named(model)
+    check_labels(data)
+    settings = resolve_settings(model, preset, changes, data.task.kind if data.task else "")
     if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**31:
         raise InputError(f"The seed cannot be {seed!r}. Give a whole number from 0 to 2147483647.")
-    seed, stated = int(seed), data.task
-    data = with_split(data, settings.split_seed)
-    ordered = data.canonical()
-    assert stated is not None and ordered.task is not None and ordered.task.split is not None
-    Classification(ordered.graph, ordered.task, settings).check()
-    order = data.graph.nodes[stated.node_type].order
-    keys = ordered.graph.nodes[stated.node_type].keys
-    splits = member_splits(
-        stated.take(order), ordered.task.split, keys, settings.members, settings.split_seed
-    )
-    ensemble = Ensemble(parts, settings, ordered, splits, seed=seed)
+    seed, stated, data = int(seed), data, with_split(data, settings.split_seed)
+    assert data.task is not None
+    splits, held_out = _member_splits(stated, data.task.split, settings)
+    tasks = member_tasks(data, splits, settings)
+    ensemble = Ensemble(model_named(model), settings, tasks, seed=seed)
     with ThreadPoolExecutor(1) as helper:
         baselines = helper.submit(ensemble.task.baselines)
         history = [_train_member(ensemble, i, settings, seed, progress) for i in range(len(splits))]
-    held_out = np.flatnonzero((splits == VALIDATION).any(axis=0))
     decision = ensemble.task.fit_decision(ensemble, held_out)
     metrics = ensemble.task.metrics(ensemble, decision, held_out)
     return Run(
@@ -84,8 +92,9 @@ def fit(
         seed=seed,
         settings=settings,
         data=data,
-        splits=splits[:, np.argsort(order)],
-        states=ensemble.states,
+        splits=splits,
+        states=dict(ensemble.states),
+        task_states=[task.state for task in tasks],
         params=[member.params for member in ensemble.members],
         decision=decision,
         history=history,

@@ -9,9 +9,10 @@ import jax
 import numpy as np
 import orbax.checkpoint.experimental.v1 as ocp
 import pyarrow as pa
+import scipy.sparse as sp
 
 from hypergraphs_jax import __version__
-from hypergraphs_jax.data.dataset import SPLIT_NAMES, Classes, Dataset
+from hypergraphs_jax.data.dataset import SPLIT_NAMES, Classes, Dataset, Links, Values
 from hypergraphs_jax.data.writing import write_table
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
@@ -21,9 +22,10 @@ from hypergraphs_jax.run.packing import read_packed, write_packed
 from hypergraphs_jax.training.loop import Check
 
 FORMAT_VERSION = 1
+_STATE = ("splits", "states", "task_states", "decision")
 FIELDS = (
     *("model", "preset", "seed", "settings", "metrics", "history"),
-    *("data", "splits", "states", "decision", "params"),
+    *("data", "params", *_STATE),
 )
 
 
@@ -35,8 +37,10 @@ def _flatten(data: Dataset) -> dict[str, Any]:
     return {
         "nodes": {name: _parts(nodes) for name, nodes in data.graph.nodes.items()},
         "relations": {name: _parts(relation) for name, relation in data.graph.relations.items()},
+        "kind": data.task and data.task.kind,
         "task": _parts(data.task),
         "encoders": data.encoders,
+        "description": data.description,
     }
 
 
@@ -45,15 +49,22 @@ def _rebuild(saved: dict[str, Any]) -> Dataset:
         {name: Nodes(**parts) for name, parts in saved["nodes"].items()},
         {name: Relation(**parts) for name, parts in saved["relations"].items()},
     )
-    task = Classes(**saved["task"] | {"classes": tuple(saved["task"]["classes"])})
-    return Dataset(graph, task, encoders=saved["encoders"])
+    parts = {k: tuple(v) if isinstance(v, list) else v for k, v in saved["task"].items()}
+    task = {each.kind: each for each in (Classes, Values, Links)}[saved["kind"]](**parts)
+    return Dataset(graph, task, encoders=saved["encoders"], description=saved["description"])
 
 
 def _split_table(data: Dataset) -> pa.Table:
     assert data.task is not None and data.task.split is not None
-    rows = np.flatnonzero(data.task.split)
-    ids = data.graph.nodes[data.task.node_type].ids[rows]
-    return pa.table({"id": ids, "split": np.array(SPLIT_NAMES)[data.task.split[rows]]})
+    nodes, split = data.graph.nodes, data.task.split
+    if isinstance(data.task, Links):
+        ends, links = data.graph.relations[data.task.relation], sp.coo_array(split)
+        keys = {"source": (ends.source, links.row), "target": (ends.target, links.col)}
+        parts = links.data
+    else:
+        keys, parts = {"id": (data.task.node_type, np.flatnonzero(split))}, split[split > 0]
+    ids = {key: pa.array(nodes[t].ids, pa.string()).take(rows) for key, (t, rows) in keys.items()}
+    return pa.table({**ids, "split": pa.array(SPLIT_NAMES).take(parts)})
 
 
 def write_run(run: dict[str, Any], path: Path, overwrite: bool) -> None:
@@ -70,9 +81,7 @@ def write_run(run: dict[str, Any], path: Path, overwrite: bool) -> None:
         (folder / "metrics.json").write_text(json.dumps(run["metrics"], indent=1) + "\n")
         write_table(_split_table(run["data"]), folder / "split.csv")
         write_packed(_flatten(run["data"]), folder / "data")
-        write_packed(
-            {name: run[name] for name in ("splits", "states", "decision")}, folder / "state"
-        )
+        write_packed({name: run[name] for name in _STATE}, folder / "state")
         # As NumPy arrays, the weights carry no trace of the device that trained them.
         ocp.save(folder / "weights", jax.device_get(run["params"]))
 

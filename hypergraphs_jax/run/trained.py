@@ -1,26 +1,36 @@
 """A trained model with all that it needs to predict."""
 
+import numbers
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from hypergraphs_jax.data.dataset import Dataset
-from hypergraphs_jax.graph.typed import Nodes
+from hypergraphs_jax.data.dataset import TEST, Dataset, Links
+from hypergraphs_jax.data.new_data import conform
+from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run import storage
-from hypergraphs_jax.run.ensemble import Ensemble
+from hypergraphs_jax.run.carrying import carried_over
+from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
+from hypergraphs_jax.run.recommending import recommendations
 from hypergraphs_jax.settings import Settings
+from hypergraphs_jax.tasks.contract import Stage
+from hypergraphs_jax.tasks.nodes import OnNodes
 from hypergraphs_jax.training.loop import Check
+
+# A data set, or a path as ``--data`` takes it.
+NewData: TypeAlias = Dataset | str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Run:
-    """What `fit` and `load_run` return."""
+    """What `fit` and `load_run` return. Methods that take ``data`` first apply `on`."""
 
     model: str
     preset: str
@@ -28,49 +38,98 @@ class Run:
     metrics: dict[str, Any]
     settings: Settings = field(repr=False)
     data: Dataset = field(repr=False)  # with the complete split
-    splits: np.ndarray = field(repr=False)  # [members, N] each member's own
-    states: list[State] = field(repr=False)  # the model's input state for each tower
+    splits: list[Any] = field(repr=False)  # each member's own
+    states: dict[str, State] = field(repr=False)  # the model's input state by node type
+    task_states: list[State] = field(repr=False)  # for each member
     params: list[Any] = field(repr=False)  # for each member
     decision: State = field(repr=False)
     history: list[list[Check]] = field(repr=False)  # for each member
+    unseen: dict[str, Any] = field(default_factory=dict, repr=False)  # set by `on`
     _ready: list[Ensemble] = field(default_factory=list, repr=False)
 
-    def _prepared(self) -> tuple[Ensemble, Nodes]:
-        """The members, ready to predict rows in canonical order, and the target nodes."""
-        assert self.data.task is not None
-        nodes = self.data.graph.nodes[self.data.task.node_type]
+    def ensemble(self, view: Stage = Stage.FINAL) -> Ensemble:
+        """The members with their inputs, which take rows in `Nodes.order`."""
         if not self._ready:
-            parts, splits = model_named(self.model), self.splits[:, nodes.order]
-            ordered = self.data.canonical()
-            self._ready.append(
-                Ensemble(parts, self.settings, ordered, splits, seed=self.seed, states=self.states)
-            )
+            tasks = member_tasks(self.data, self.splits, self.settings, self.task_states)
+            model = model_named(self.model)
+            self._ready.append(Ensemble(model, self.settings, tasks, states=self.states, view=view))
         self._ready[0].load(self.params)
-        return self._ready[0], nodes
+        self._ready[0] = self._ready[0].seeing(view)
+        return self._ready[0]
 
-    def _by_id(self, nodes: Nodes, columns: pa.Table) -> pa.Table:
-        """Rows in canonical order back in the user's, behind their ids and names."""
-        table = columns.take(np.argsort(nodes.order))
+    def on(self, data: NewData | None) -> "Run":
+        """This run on another graph of the same schema, with nothing refitted.
+
+        The result's ``unseen`` counts the nodes, edges and categories that are new to the run.
+        """
+        if data is None:
+            return self
+        conformed, unseen = conform(data, self.data)
+        carried, splits = carried_over(self.data, self.splits, conformed)
+        return replace(self, data=carried, splits=splits, unseen=unseen, _ready=[])
+
+    def _on_nodes(self) -> tuple[Ensemble, OnNodes]:
+        if isinstance(self.data.task, Links):
+            raise InputError("This run predicts links. Use `recommend` for them.")
+        ensemble = self.ensemble()
+        assert isinstance(ensemble.task, OnNodes)
+        return ensemble, ensemble.task
+
+    def predict(self, data: NewData | None = None) -> pa.Table:
+        """A row per target node, in the data's order: ``id``, ``prediction``, ``p_<class>``..."""
+        run = self.on(data)
+        ensemble, task = run._on_nodes()
+        nodes = run.data.graph.nodes[task.node_types[0]]
+        table = task.predictions(ensemble, self.decision, np.arange(len(nodes)))
+        table = table.take(np.argsort(nodes.order))
         if nodes.names is not None:
             table = table.append_column("name", pa.array(nodes.names, pa.string()))
         return table.add_column(0, "id", pa.array(nodes.ids, pa.string()))
 
-    def predict(self) -> pa.Table:
-        """A row per target node, in the data's order: ``id``, ``prediction``, ``p_<class>``..."""
-        ensemble, nodes = self._prepared()
-        return self._by_id(
-            nodes, ensemble.task.predictions(ensemble, self.decision, np.arange(len(nodes)))
-        )
+    def score(self, data: NewData | None = None) -> dict[str, Any]:
+        """The scores of the labelled nodes that neither trained nor validated the run."""
+        ensemble, task = self.on(data)._on_nodes()
+        rows = task.rows[TEST]
+        return {"rows": len(rows), **task.score(ensemble, self.decision, rows)}
 
-    def embed(self) -> pa.Table:
-        """A row per target node, in the data's order: ``id``, ``e0``, ``e1``..."""
-        ensemble, nodes = self._prepared()
-        embeddings = ensemble.embed(np.arange(len(nodes)))[np.argsort(nodes.order)]
+    def embed(
+        self, data: NewData | None = None, *, end: Literal["source", "target"] = "source"
+    ) -> pa.Table:
+        """A row per target node, or per node at this ``end`` of the links: ``id``, ``e0``..."""
+        if end != "source" and not (end == "target" and isinstance(self.data.task, Links)):
+            raise InputError(f"This run has no end {end!r}. Only links have a source and a target.")
+        run, tower = self.on(data), int(end == "target")
+        ensemble = run.ensemble()
+        nodes = run.data.graph.nodes[ensemble.task.node_types[tower]]
+        embeddings = ensemble.embed(np.arange(len(nodes)), tower)[np.argsort(nodes.order)]
         columns = {f"e{i}": column for i, column in enumerate(embeddings.T)}
         return pa.table({"id": pa.array(nodes.ids, pa.string()), **columns})
 
+    def recommend(
+        self,
+        data: NewData | None = None,
+        *,
+        top: int = 10,
+        ids: Iterable[str] | None = None,
+        reverse: bool = False,
+    ) -> pa.Table:
+        """Each source's ``top`` unlinked targets: ``source``, ``target``, ``rank``, ``score``.
+
+        ``reverse`` ranks each target's sources instead. ``ids`` names the nodes to do it for.
+        """
+        if not isinstance(self.data.task, Links):
+            raise InputError(
+                'This run predicts labels. Use `predict`, or train with kind = "link".'
+            )
+        if not isinstance(top, numbers.Integral) or top < 1:
+            raise InputError(f"top cannot be {top!r}. Give a whole number above zero.")
+        run = self.on(data)
+        return recommendations(run.ensemble(), run.data.graph, top, ids, reverse)
+
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run to a new folder. ``overwrite`` allows replacing an earlier run."""
+        if self.unseen:
+            raise InputError("This is a run on new data. Save the run that it came from.")
         storage.write_run(
             {name: getattr(self, name) for name in storage.FIELDS}, Path(path), overwrite
         )

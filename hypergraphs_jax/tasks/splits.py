@@ -2,11 +2,24 @@
 
 import numpy as np
 
-from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION, Classes
+from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION, Classes, NodeTask
 from hypergraphs_jax.graph.keys import uniform
+from hypergraphs_jax.graph.matrices import one_hot
 
 _DRAWN_SHARE = 0.15  # each of validation and test, where the data gives no split
 _VALIDATION_SHARE = 0.2  # of the training rows, where the data gives no validation rows
+_QUANTILES, _FEWEST_PER_QUANTILE = 10, 20
+
+
+def _as_classes(task: NodeTask) -> Classes:
+    """Numbers are stratified by their quantiles."""
+    if isinstance(task, Classes):
+        return task
+    known = task.values[task.labelled]
+    count = int(np.clip(len(known) // _FEWEST_PER_QUANTILE, 1, _QUANTILES))
+    bounds = np.quantile(known, np.arange(1, count) / count) if len(known) else []
+    bins = np.where(task.labelled, np.searchsorted(bounds, task.values), -1)
+    return Classes(task.node_type, (), one_hot(bins, count), split=task.split)
 
 
 def strata(task: Classes, rows: np.ndarray) -> np.ndarray:
@@ -32,10 +45,12 @@ def _hold_out(groups: np.ndarray, chance: np.ndarray, share: float) -> np.ndarra
     return held
 
 
-def complete_split(task: Classes, keys: np.ndarray, seed: int) -> np.ndarray:
+def complete_split(task: NodeTask, keys: np.ndarray, seed: int) -> np.ndarray:
     """The task's split, with whatever it lacks drawn. Unlabelled rows are unused."""
-    labelled = np.diff(task.labels.indptr) > 0
-    split = np.where(labelled, TRAIN if task.split is None else task.split, UNUSED).astype(np.int8)
+    task = _as_classes(task)
+    split = np.where(task.labelled, TRAIN if task.split is None else task.split, UNUSED).astype(
+        np.int8
+    )
     if task.split is None:
         wanted = {TEST: _DRAWN_SHARE, VALIDATION: _DRAWN_SHARE / (1 - _DRAWN_SHARE)}
     else:
@@ -49,14 +64,14 @@ def complete_split(task: Classes, keys: np.ndarray, seed: int) -> np.ndarray:
 
 
 def member_splits(
-    task: Classes, split: np.ndarray, keys: np.ndarray, members: int, seed: int
+    task: NodeTask, split: np.ndarray, keys: np.ndarray, members: int, seed: int
 ) -> np.ndarray:
     """A split for each member, ``[members, N]``. The first is ``split`` itself.
 
     Where the validation rows were drawn, each further member holds out as many others in their
     place, so that every label trains some member. Validation rows that the data gives never train.
     """
-    splits = np.tile(split, (members, 1))
+    task, splits = _as_classes(task), np.tile(split, (members, 1))
     if task.split is not None and VALIDATION in task.split[split != UNUSED]:
         return splits
     pool, count = np.isin(split, (TRAIN, VALIDATION)), np.sum(split == VALIDATION)

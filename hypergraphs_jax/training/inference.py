@@ -1,6 +1,6 @@
 """Embedding any rows with one compiled program."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,11 @@ def _infer(network: Network, tower: int, params: Any, batch: Any) -> Any:
     return network.apply({"params": params}, batch, tower, method="infer")
 
 
+@partial(jax.jit, static_argnums=0)
+def _decode(network: Network, params: Any, *inputs: Any) -> Any:
+    return network.apply({"params": params}, *inputs, method="decode")
+
+
 class Inference:
     """A `Predictor` for the weights in ``params``, which training replaces as it goes.
 
@@ -33,11 +38,12 @@ class Inference:
         inputs: Sequence[Inputs],
         batch_size: int,
         sizes: dict[int, np.ndarray],
+        offsets: Callable[[np.ndarray], np.ndarray | float],
     ) -> None:
         self.network, self.inputs = network, inputs
         self.params: Any = None
         self.keep_batches = False  # on while the same validation rows come again and again
-        self._batch_size, self._sizes = batch_size, sizes
+        self._batch_size, self._sizes, self._offsets = batch_size, sizes, offsets
         self._kept: dict[tuple[int, bytes], Any] = {}
 
     def _batch(self, rows: np.ndarray, tower: int) -> Any:
@@ -66,5 +72,9 @@ class Inference:
         return self._run(rows, tower, 0)
 
     def outputs(self, rows: np.ndarray) -> np.ndarray:
-        """The head's outputs."""
-        return self._run(rows, 0, 1).astype(np.float64)
+        """The head's outputs, plus the task's offsets."""
+        return self._run(rows, 0, 1).astype(np.float64) + self._offsets(rows)
+
+    def decode(self, *inputs: np.ndarray) -> np.ndarray:
+        """The head's outputs, from each tower's embeddings and any extras."""
+        return np.asarray(_decode(self.network, self.params, *inputs))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +16,7 @@ from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models.contract import Inputs
 from hypergraphs_jax.padding import lengths, stack
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.contract import Request, Task
+from hypergraphs_jax.tasks.contract import Request, Task, View
 from hypergraphs_jax.training.inference import Inference
 from hypergraphs_jax.training.network import Network
 
@@ -117,19 +117,19 @@ def plan_draws(task: Task, settings: Settings, seed: int) -> list[list[Request]]
     epochs: list[list[Request]] = []
     while sum(map(len, epochs)) < settings.draws:
         rng = np.random.default_rng([seed, 0, len(epochs)])
-        epochs.append(task.requests(settings.batch_size, rng))
+        epochs.append(task.requests(rng))
     return epochs
 
 
 def stack_steps(
-    task: Task, inputs: Callable[[int | None], Sequence[Inputs]], settings: Settings, seed: int
+    task: Task, inputs: Callable[[View], Sequence[Inputs]], settings: Settings, seed: int
 ) -> tuple[Any, np.ndarray]:
     """Every step's batches and targets on the device, and their indices ``[epochs, steps]``."""
-    epochs, steps, inputs = plan_draws(task, settings, seed), [], cache(inputs)
+    epochs, steps, inputs = plan_draws(task, settings, seed), [], lru_cache(1)(inputs)
     for draw, requests in enumerate(epochs, 1):
-        for rows, targets, fold in requests:
-            towers = zip(inputs(fold), rows, strict=True)
-            steps.append((tuple(tower.batch(part, draw) for tower, part in towers), targets))
+        for rows, targets, view, extras in requests:
+            towers = zip(inputs(view), rows, strict=True)
+            steps.append(((*(tower.batch(part, draw) for tower, part in towers), *extras), targets))
     indices = np.arange(len(steps), dtype=np.int32).reshape(len(epochs), -1)
     # Members' batches differ a little in size. Rounded up, they share one compiled program.
     needed = np.max([lengths(step) for step in steps], axis=0)
@@ -145,7 +145,7 @@ def epochs_per_check(settings: Settings, draws: np.ndarray) -> int:
 def train(
     task: Task,
     inference: Inference,
-    inputs: Callable[[int | None], Sequence[Inputs]],
+    inputs: Callable[[View], Sequence[Inputs]],
     settings: Settings,
     seed: int,
     on_check: Callable[[Check], None] | None = None,

@@ -14,10 +14,12 @@ class Network(nn.Module):
     output_layer: nn.Module | None = None
 
     def __call__(self, batches: tuple, *, train: bool = False) -> tuple[Array, tuple[Array, ...]]:
-        """The head's outputs and each tower's penalty, from a batch per tower."""
-        pairs = zip(self.towers, batches, strict=True)
+        """The head's outputs and each tower's penalty, from a batch per tower and any extras."""
+        pairs = zip(self.towers, batches, strict=False)
         encodings = [tower(batch, train=train) for tower, batch in pairs]
-        outputs = self.decode(*(encoding.embedding for encoding in encodings))
+        outputs = self.decode(
+            *(encoding.embedding for encoding in encodings), *batches[len(encodings) :]
+        )
         return outputs, tuple(encoding.penalty for encoding in encodings)
 
     def infer(self, batch: Any, tower: int) -> tuple[Array, Array | None]:
@@ -25,7 +27,7 @@ class Network(nn.Module):
         embedding = self.towers[tower](batch).embedding
         return embedding, self.decode(embedding) if len(self.towers) == 1 else None
 
-    def decode(self, *embeddings: Array) -> Array:
-        """The head's outputs."""
-        outputs = self.head(*embeddings)
+    def decode(self, *inputs: Array) -> Array:
+        """The head's outputs, from each tower's embeddings and any extras."""
+        outputs = self.head(*inputs)
         return outputs if self.output_layer is None else self.output_layer(outputs)

@@ -4,7 +4,7 @@ from hypergraphs_jax.models.contract import Model
 from hypergraphs_jax.models.msgat import inputs
 from hypergraphs_jax.models.msgat.inputs import InstanceBatch, MSGATInputs
 from hypergraphs_jax.models.msgat.module import MSGAT, attend
-from hypergraphs_jax.models.msgat.settings import PRESETS, MSGATSettings
+from hypergraphs_jax.models.msgat.settings import ADJUSTMENTS, PRESETS, MSGATSettings
 
 __all__ = [
     "MSGAT",
@@ -15,4 +15,4 @@ __all__ = [
     "attend",
 ]
 
-MODEL = Model(PRESETS, inputs.memory, MSGATInputs, MSGAT)
+MODEL = Model(PRESETS, ADJUSTMENTS, inputs.memory, MSGATInputs, MSGAT)

@@ -1,7 +1,7 @@
 """MSGAT's settings and presets."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from hypergraphs_jax.settings import Settings, setting
 
@@ -39,7 +39,10 @@ PRESETS = {
         draws=1,
         averaging=0.0,
         adapt_shares=False,
-        blend_propagation=False,
+        mix_baselines=False,
+        linear_start=False,
+        link_loss="balanced",
+        pair_features=False,
         hops=3,
         cap=64,
         feature_cap=0,
@@ -52,4 +55,28 @@ PRESETS = {
         hub_ids=False,
         label_inputs=False,
     ),
+}
+ADJUSTMENTS: dict[str, dict[str, Any]] = {
+    "link": {
+        "batch_size": 256,
+        "draws": 1,
+        "hops": 2,
+        "max_metapaths": 6,
+        "cap": 8,
+        "predict_cap": 16,
+        "width": 32,
+        "learning_rate": 0.006,
+        "patience": 3,
+        "averaging": 0.9,
+    },
+    "regress": {
+        "hops": 3,
+        "max_metapaths": 8,
+        "cap": 8,
+        "width": 32,
+        "learning_rate": 0.006,
+        "weight_decay": 1.0,
+        "feature_dropout": 0.1,
+        "dropout": 0.1,
+    },
 }

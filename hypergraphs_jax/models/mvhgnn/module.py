@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from hypergraphs_jax.graph.label_spreading import WIDEST_CODE
 from hypergraphs_jax.models.contract import Encoding
 from hypergraphs_jax.models.mvhgnn.inputs import LABELS, ChannelBatch
 from hypergraphs_jax.models.mvhgnn.settings import MVHGNNSettings
@@ -37,7 +38,7 @@ class MVHGNN(nn.Module):
     def _project(self, batch: ChannelBatch, key: Array | None) -> Array:
         """Each channel through its own matrix, ``[C, B, d]`` (Eq. 6 and 7)."""
         # Narrower than a label's code, the network could not even pass the labels on.
-        width, projected = max(self.settings.width, batch.label_width), []
+        width, projected = max(self.settings.width, min(2 * batch.label_width, WIDEST_CODE)), []
         for index, group in enumerate(batch.groups):
             shape = *group.shape[1:], width
             weights = self.param(f"projection_{index}", glorot, shape)

@@ -1,7 +1,7 @@
 """MV-HGNN's settings and presets."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from hypergraphs_jax.settings import Settings, setting
 
@@ -53,7 +53,10 @@ PRESETS = {
         weight_decay=0.0,
         averaging=0.0,
         adapt_shares=False,
-        blend_propagation=False,
+        mix_baselines=False,
+        linear_start=False,
+        link_loss="balanced",
+        pair_features=False,
         dropout=0.5,
         hops=3,
         max_metapaths=128,
@@ -72,4 +75,26 @@ PRESETS = {
         channel_dropout=0.0,
         output_activation=True,
     ),
+}
+ADJUSTMENTS: dict[str, dict[str, Any]] = {
+    "link": {
+        "members": 1,
+        "draws": 1,
+        "hops": 2,
+        "max_metapaths": 8,
+        "rank": 64,
+        "similarity": False,
+        "diffusion": "none",
+        "patience": 3,
+    },
+    "regress": {
+        "hops": 3,
+        "max_metapaths": 12,
+        "rank": 32,
+        "width": 64,
+        "patience": 8,
+        "weight_decay": 0.5,
+        "input_dropout": 0.0,
+        "dropout": 0.0,
+    },
 }

@@ -1,0 +1,1 @@
+"""Classification: its baselines, and the way from outputs to chosen classes."""

@@ -1,0 +1,97 @@
+"""Ridge regression on a node's own features and on those of its neighbours."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hypergraphs_jax.graph.keys import find
+from hypergraphs_jax.graph.matrices import mean_rows, one_hot, reciprocal, unit_rows
+from hypergraphs_jax.graph.typed import Graph, Step
+from hypergraphs_jax.models.contract import State
+
+_MOST_IDS_PER_TYPE = 100_000
+_RIDGES = (3000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.01)
+_MOST_ITERATIONS, _TOLERANCE = 200, 1e-3
+
+
+def fit_design(graph: Graph, node_type: str) -> State:
+    """Which columns the model has: the steps to neighbours, and the neighbours that have one."""
+    steps = [step for step in graph.steps if step.source == node_type]
+    ids = {
+        t: graph.nodes[t].keys[graph.best_connected(t, least=2, most=_MOST_IDS_PER_TYPE)]
+        for t in sorted({step.target for step in steps})
+    }
+    own = graph.nodes[node_type].features
+    # Features of any scale, as one factor, which keeps the columns' relative weights.
+    largest = 0 if own is None else np.sqrt((own * own).mean(axis=0).max())
+    return {"steps": steps, "ids": ids, "scale": float(1 / largest) if largest > 1 else 1.0}
+
+
+def design(graph: Graph, node_type: str, columns: State, rows: np.ndarray) -> sp.csr_array:
+    """``[rows, F]``: a node's features, its neighbours' ids, and the means of their features."""
+    own = graph.nodes[node_type].features
+    blocks = [sp.csr_array((len(rows), 1), dtype=np.float32)]
+    blocks += [] if own is None else [sp.csr_array(own[rows]) * np.float32(columns["scale"])]
+    for step in (Step(*saved) for saved in columns["steps"]):
+        nodes, keys = graph.nodes[step.target], columns["ids"][step.target]
+        edges = graph.adjacency(step)[rows]
+        blocks.append(unit_rows(edges) @ one_hot(find(nodes.keys, keys), len(keys)))
+        if nodes.features is not None:
+            near = np.unique(edges.indices)
+            blocks.append(sp.csr_array(mean_rows(edges)[:, near] @ unit_rows(nodes.features[near])))
+    return sp.hstack(blocks, format="csr")
+
+
+def ridge(x: sp.csr_array, y: np.ndarray, penalty: float, start: State | None = None) -> State:
+    """Weights ``[F, K]`` and an unpenalised intercept for ``y`` ``[rows, K]``.
+
+    Conjugate gradients solve for all K columns at once, from the weights of ``start``.
+    """
+    mean, transposed = x.mean(axis=0), x.T.tocsr()
+
+    def normal(w: np.ndarray) -> np.ndarray:
+        fitted = x @ w
+        return transposed @ (fitted - fitted.mean(axis=0)) + penalty * w
+
+    goal = transposed @ (y - y.mean(axis=0))
+    weights = np.zeros_like(goal) if start is None else start["weights"].copy()
+    scaling = 1 / ((x * x).sum(axis=0) - len(y) * mean**2 + penalty).clip(penalty)[:, None]
+    residual, direction, last = goal - normal(weights), np.zeros_like(goal), np.ones(y.shape[1])
+    enough = _TOLERANCE**2 * np.sum(scaling * goal**2)
+    for _ in range(_MOST_ITERATIONS):
+        size = np.sum(scaling * residual**2, axis=0)
+        if size.sum() <= enough:
+            break
+        direction, last = scaling * residual + size * reciprocal(last) * direction, size
+        image = normal(direction)
+        step = size * reciprocal(np.sum(direction * image, axis=0))
+        weights, residual = weights + step * direction, residual - step * image
+    return {"weights": weights, "intercept": y.mean(axis=0) - mean @ weights, "penalty": penalty}
+
+
+def apply(model: State, x: sp.csr_array) -> np.ndarray:
+    """The model's predictions ``[rows, K]``."""
+    return x @ model["weights"] + model["intercept"]
+
+
+def tuned_ridge(x: sp.csr_array, y: np.ndarray, held_x: sp.csr_array, held_y: np.ndarray) -> State:
+    """The penalty falls for as long as the squared error of the held-out rows does."""
+    best, lowest = None, np.inf
+    for penalty in _RIDGES:
+        model = ridge(x, y, penalty, best)
+        error = np.mean((apply(model, held_x) - held_y) ** 2)
+        if best and error >= lowest:
+            break
+        best, lowest = model, error
+    assert best is not None
+    return best
+
+
+def out_of_fold(model: State, x: sp.csr_array, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each row's prediction by the same model fitted without its fold."""
+    predicted = np.zeros_like(y)
+    for fold in np.unique(folds):
+        inside, outside = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        if len(outside):
+            fitted = ridge(x[outside], y[outside], model["penalty"], model)
+            predicted[inside] = apply(fitted, x[inside])
+    return predicted

@@ -1,0 +1,65 @@
+"""What a graph says about a pair of nodes, in numbers that no embedding can hold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from hypergraphs_jax.graph.matrices import row_blocks
+from hypergraphs_jax.graph.metapaths import Metapath
+from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.tasks.links.item_model import ItemModel
+
+_BLOCK = 2**23  # entries of a dense intermediate
+_ITEM_SCALE = 100  # the item model's scores are of the order of a hundredth
+
+
+def linked(graph: Graph, relation: str) -> sp.csr_array:
+    """Ones where a pair is linked. Within one type, a link counts for both of its ends."""
+    ends = graph.relations[relation]
+    links = ends.adjacency.astype(bool).astype(np.float32)
+    return links.maximum(links.T) if ends.source == ends.target else links
+
+
+def feature_names(paths: Sequence[Metapath]) -> list[str]:
+    """What each of `PairFeatures` is."""
+    return ["item model", *(path.name for path in paths), "source's links", "target's links"]
+
+
+class PairFeatures:
+    """The item model's score, the chance that a walk along each metapath leads from source to
+    target, and the number of links at both ends, all on a logarithmic scale.
+
+    ``scale`` is the number of targets at training time: an even walk has the chance 1 / scale.
+    """
+
+    def __init__(
+        self, graph: Graph, relation: str, paths: Sequence[Metapath], ridge: float, scale: float
+    ) -> None:
+        self._graph, self._paths, self._scale = graph, paths, np.float32(scale)
+        self._items = ItemModel(linked(graph, relation), ridge)
+        self._last = {path.steps[-1]: graph.means(path.steps[-1]).T.tocsr() for path in paths}
+        # A node may be in the data only because of a held-out link, so having none must look
+        # no different from having one.
+        links = graph.relations[relation].adjacency.astype(bool)
+        self._degrees = [np.log(np.maximum(links.sum(axis=a), 1), dtype="f") for a in (1, 0)]
+        self._widest = max([links.shape[1], *(m.shape[1] for m in self._last.values())])
+
+    def _walks(self, path: Metapath, sources: np.ndarray, last: sp.csr_array) -> np.ndarray:
+        mass = self._graph.means(path.steps[0])[sources]
+        for step in path.steps[1:-1]:
+            mass = mass @ self._graph.means(step)
+        return last @ (mass * self._scale).T.toarray(order="C")
+
+    def of(self, sources: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
+        """``[sources, features, targets]``, for all targets unless some are given."""
+        last = {step: m if targets is None else m[targets] for step, m in self._last.items()}
+        of_targets = self._degrees[1] if targets is None else self._degrees[1][targets]
+        result = np.empty((len(sources), len(self._paths) + 3, len(of_targets)), np.float32)
+        for at in row_blocks(np.arange(len(sources)), self._widest, _BLOCK):
+            block, rows = result[at[0] : at[-1] + 1], sources[at]
+            block[:, 0] = np.arcsinh(self._items.scores(rows, targets) * _ITEM_SCALE).T
+            for index, path in enumerate(self._paths, 1):
+                block[:, index] = np.log(1 + self._walks(path, rows, last[path.steps[-1]])).T
+        result[:, -2], result[:, -1] = self._degrees[0][sources, None], of_targets
+        return result
