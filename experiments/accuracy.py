@@ -1,7 +1,7 @@
 """Scores over seeds, as Markdown tables. Real data is read from the folder in ``HGJAX_DATA``.
 
-``python -m experiments.accuracy scores --model M DATA...`` gives test scores beside label
-propagation's. ``python -m experiments.accuracy parts DATA...`` changes one part of MV-HGNN's
+``python -m experiments.accuracy scores --model M DATA...`` gives test scores beside the baselines'.
+``python -m experiments.accuracy parts DATA...`` changes one part of MV-HGNN's
 default at a time, and reads held-out scores only. A ``DATA`` that ends in ``-bare`` loses its
 features.
 """
@@ -50,17 +50,18 @@ def _mean(scores: list[dict[str, float]]) -> str:
 
 def scores(options: argparse.Namespace) -> Iterator[list[str]]:
     """Test scores."""
-    yield ["graph", "macro / micro-F1", "macro-F1 by seed", "label propagation"]
-    yield ["---"] * 4
+    yield ["graph", "macro / micro-F1", "macro-F1 by seed", "label propagation", "linear"]
+    yield ["---"] * 5
     for name in options.data:
         data, chosen = load(name), {"model": options.model, "preset": options.preset}
         chosen |= dict(change.split("=", 1) for change in options.set)
         runs = [hg.fit(data, seed=seed, **chosen).metrics for seed in range(options.seeds)]
-        baseline = _mean([runs[0]["baselines"]["label_propagation"]["test"]])
+        found = runs[0]["baselines"]
+        baselines = [_mean([found[key]["test"]]) for key in ("label_propagation", "linear")]
         for part, title in ("test", name), ("test_at_logit_0", f"{name}, at logit 0"):
             if part in runs[0]:
                 each = ", ".join(f"{100 * run[part]['macro_f1']:.2f}" for run in runs)
-                yield [title, _mean([run[part] for run in runs]), each, baseline]
+                yield [title, _mean([run[part] for run in runs]), each, *baselines]
 
 
 def parts(options: argparse.Namespace) -> Iterator[list[str]]:

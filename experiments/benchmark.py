@@ -1,4 +1,4 @@
-"""``python -m experiments.benchmark NAME [--json]``: the library beside its PyTorch peers.
+"""``python -m experiments.benchmark NAME [--json]``: the library beside its peers.
 
 Real data is read from the folder in ``HGJAX_DATA``. Run it on a quiet machine.
 """
@@ -10,7 +10,7 @@ from importlib import import_module
 
 from hypergraphs_jax import InputError
 
-NAMES = ("msgat", "mvhgnn")
+NAMES = ("msgat", "mvhgnn", "reading")
 
 
 def main() -> int:

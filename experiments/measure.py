@@ -13,7 +13,8 @@ from hypergraphs_jax import InputError
 
 FILES = {
     **{f"gtn-{name}": f"gtn/gtn-{name}.zip" for name in ("dblp", "acm", "imdb")},
-    **{f"hgb-{name.lower()}": f"hgb/{name}.zip" for name in ("DBLP", "ACM", "IMDB")},
+    **{f"hgb-{name.lower()}": f"hgb/{name}.zip" for name in ("DBLP", "ACM", "IMDB", "LastFM")},
+    "movies": "tables/movie_metadata.csv",
 }
 
 

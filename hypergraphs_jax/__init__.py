@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from hypergraphs_jax.data.dataset import Dataset as Dataset
     from hypergraphs_jax.data.dataset import Links as Links
     from hypergraphs_jax.data.dataset import Values as Values
-    from hypergraphs_jax.data.frames import from_tables as from_tables
-    from hypergraphs_jax.data.graphs_tuple import from_jraph as from_jraph
-    from hypergraphs_jax.data.graphs_tuple import to_jraph as to_jraph
+    from hypergraphs_jax.data.described.frames import from_tables as from_tables
+    from hypergraphs_jax.data.formats.graphs_tuple import from_jraph as from_jraph
+    from hypergraphs_jax.data.formats.graphs_tuple import to_jraph as to_jraph
+    from hypergraphs_jax.data.formats.pyg import from_pyg as from_pyg
     from hypergraphs_jax.data.load import example as example
     from hypergraphs_jax.data.load import load as load
-    from hypergraphs_jax.data.pyg import from_pyg as from_pyg
     from hypergraphs_jax.errors import InputError as InputError
     from hypergraphs_jax.graph.typed import Graph as Graph
     from hypergraphs_jax.graph.typed import Nodes as Nodes
@@ -36,10 +36,10 @@ _MODULES = ("padding", "poincare")
 _EXPORTS = {
     "attention": ("segment_softmax",),
     "data.dataset": ("Classes", "Dataset", "Links", "Values"),
-    "data.frames": ("from_tables",),
-    "data.graphs_tuple": ("from_jraph", "to_jraph"),
+    "data.described.frames": ("from_tables",),
+    "data.formats.graphs_tuple": ("from_jraph", "to_jraph"),
     "data.load": ("example", "load"),
-    "data.pyg": ("from_pyg",),
+    "data.formats.pyg": ("from_pyg",),
     "errors": ("InputError",),
     "graph.typed": ("Graph", "Nodes", "Relation", "edge_matrix"),
     "models.contract": ("Visible",),

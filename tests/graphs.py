@@ -69,3 +69,20 @@ def walks(graph, path, row):
 
 def probabilities(table):
     return np.array([table[name].to_numpy() for name in table.column_names if name[:2] == "p_"]).T
+
+
+def purchases(users=150, items=90, each=10, groups=3, seed=0):
+    """The (user, item) rows of users who buy within their own group. One group is pure chance."""
+    rng = np.random.default_rng(seed)
+    bought = [
+        rng.choice(items // groups, each, replace=False) * groups + u % groups for u in range(users)
+    ]
+    return np.repeat(np.arange(users), each), np.concatenate(bought)
+
+
+def shop(**shape):
+    """`purchases` as a link task."""
+    users, items = purchases(**shape)
+    table = {"user": [f"u{u}" for u in users], "item": [f"i{i}" for i in items]}
+    edges = {"buys": {"table": table, "source": ("user", "user"), "target": ("item", "item")}}
+    return hg.from_tables(edges=edges, task={"kind": "link", "edge": "buys"})

@@ -10,9 +10,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.data.array_pickles import load_arrays
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
-from hypergraphs_jax.data.number_lines import parse_number_lines
+from hypergraphs_jax.data.formats.array_pickles import load_arrays
+from hypergraphs_jax.data.formats.number_lines import parse_number_lines
 from hypergraphs_jax.graph.matrices import dense
 
 HGB = {

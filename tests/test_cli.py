@@ -9,7 +9,7 @@ import pytest
 
 from hypergraphs_jax.cli.printing import scores_text
 from hypergraphs_jax.data.load import EXAMPLE
-from hypergraphs_jax.data.writing import write_table
+from hypergraphs_jax.data.tables.writing import write_table
 
 
 def rows(path):

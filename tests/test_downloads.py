@@ -9,7 +9,7 @@ import platformdirs
 import pytest
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.data.downloads import BENCHMARKS, Benchmark, fetch
+from hypergraphs_jax.data.formats.downloads import BENCHMARKS, Benchmark, fetch
 from tests.test_benchmark_formats import HGB, LINKS, write
 
 REAL = dict(BENCHMARKS)

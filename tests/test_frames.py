@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.data.frames import from_tables
+from hypergraphs_jax.data.described.frames import from_tables
 from hypergraphs_jax.graph.matrices import dense
 from tests.test_graph_toml import contents, edges, load
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.data.frames import from_tables
+from hypergraphs_jax.data.described.frames import from_tables
 from hypergraphs_jax.data.new_data import conform
 from hypergraphs_jax.graph.matrices import dense
 

@@ -6,7 +6,8 @@ import pyarrow.parquet
 import pytest
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.data.tables import Source, read_table
+from hypergraphs_jax.data.tables.reading import read_table
+from hypergraphs_jax.data.tables.source import Source
 
 
 def read(tmp_path, text, wanted=("id", "n"), **keys):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from hypergraphs_jax.analysis.summary import summarise
 from hypergraphs_jax.cli.printing import scores_text, summary_text, table_text
 from hypergraphs_jax.data.load import EXAMPLE, load
-from hypergraphs_jax.data.writing import check_table_path, write_table
+from hypergraphs_jax.data.tables.writing import check_table_path, write_table
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import resolve_settings
 from hypergraphs_jax.run.destination import CONTENTS, check_destination

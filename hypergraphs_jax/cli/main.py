@@ -7,6 +7,7 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from hypergraphs_jax import __version__
@@ -20,12 +21,19 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, job: str) -> argparse.ArgumentParser:
+    def command(name: str, job: str, module: str = "commands") -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=job, description=job)
+        added.set_defaults(module=f"{__package__}.{module}")
         added.add_argument("--json", action="store_true", help="print one JSON object")
         return added
 
     demo = command("demo", "train on the example graph that ships in the package")
+    init = command("init", "print a starting graph.toml for some tables", "init")
+    init.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, TSV or Parquet")
+    init.add_argument("--out", metavar="TOML", type=Path, help="write it to this new file")
+    goal = init.add_mutually_exclusive_group()
+    goal.add_argument("--label", metavar="COLUMN", default="", help="the column to predict")
+    goal.add_argument("--link", metavar="RELATION", default="", help="the relation to predict")
     inspect = command("inspect", "describe a graph and what training on it would take")
     train = command("train", "train, score the test split once, and save a run")
     for each in inspect, train:
@@ -74,9 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        from hypergraphs_jax.cli import commands
-
-        result, text = getattr(commands, options.command)(options)
+        result, text = getattr(import_module(options.module), options.command)(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -32,7 +32,7 @@ def _positions(terms: pa.ChunkedArray, vocabulary: Sequence[str]) -> np.ndarray:
 
 def _words(column: pa.ChunkedArray) -> pa.Table:
     """Each row's distinct words."""
-    text = pc.utf8_lower(pc.utf8_normalize(column, "NFKC"))
+    text = pc.utf8_lower(pc.utf8_normalize(column, "NFKD"))
     lists = pc.split_pattern_regex(text, r"[^\pL\pN\pM]+")
     rows = np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
     words = pa.table({"row": rows, "word": pc.list_flatten(lists)})

@@ -8,10 +8,10 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from hypergraphs_jax.data.dataset import Dataset
-from hypergraphs_jax.data.downloads import BENCHMARKS, fetch
-from hypergraphs_jax.data.graph_toml import read_graph_toml
-from hypergraphs_jax.data.gtn import read_gtn
-from hypergraphs_jax.data.hgb import read_hgb
+from hypergraphs_jax.data.described.graph_toml import read_graph_toml
+from hypergraphs_jax.data.formats.downloads import BENCHMARKS, fetch
+from hypergraphs_jax.data.formats.gtn import read_gtn
+from hypergraphs_jax.data.formats.hgb import read_hgb
 from hypergraphs_jax.errors import InputError, choices
 
 EXAMPLE = Path(__file__).parent / "debian"

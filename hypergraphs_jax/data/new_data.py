@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hypergraphs_jax.data import cells
 from hypergraphs_jax.data.dataset import Classes, Dataset, NodeTask, Values
+from hypergraphs_jax.data.described.new_tables import read_new
+from hypergraphs_jax.data.described.reader import LEARNED, column_key
 from hypergraphs_jax.data.encoders import encode, unknown_terms
-from hypergraphs_jax.data.new_tables import read_new
-from hypergraphs_jax.data.reader import LEARNED, column_key
-from hypergraphs_jax.data.tables import Source, Table, folded
-from hypergraphs_jax.data.times import DATES
+from hypergraphs_jax.data.tables import cells
+from hypergraphs_jax.data.tables.reading import Table
+from hypergraphs_jax.data.tables.source import Source, folded
+from hypergraphs_jax.data.tables.times import DATES
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.matrices import Matrix
 from hypergraphs_jax.graph.typed import Graph, Relation, edge_matrix

@@ -72,15 +72,33 @@ class Relation:
     adjacency: sp.csr_array  # [source nodes, target nodes] float32 weights above zero
 
 
+def pair_keys(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """One number for each pair, which sorts by source and then by target."""
+    keys = sources.astype(np.int64)
+    keys <<= 32
+    keys |= targets
+    return keys
+
+
 def edge_matrix(
     sources: ArrayLike, targets: ArrayLike, shape: tuple[int, int], weights: ArrayLike | None = None
 ) -> sp.csr_array:
     """The adjacency of edges given as rows. A repeated edge counts once, or sums its weights."""
     ends = np.asarray(sources, np.int32), np.asarray(targets, np.int32)
-    if weights is None:
-        matrix = sp.csr_array((np.ones(len(ends[0]), bool), ends), shape=shape)
-        return matrix.astype(np.float32)
-    return sp.csr_array((np.asarray(weights, np.float32), ends), shape=shape)
+    if weights is not None:
+        return sp.csr_array((np.asarray(weights, np.float32), ends), shape=shape)
+    if any(
+        len(end) and not 0 <= end.min() <= end.max() < n for end, n in zip(ends, shape, strict=True)
+    ):
+        raise InputError(f"An edge names a row outside the shape {shape}. Count rows from zero.")
+    keys = pair_keys(*ends)  # sorting these is far faster than SciPy's way
+    keys.sort()
+    if (repeats := keys[1:] == keys[:-1]).any():
+        keys = keys[np.r_[True, ~repeats]]
+    columns = keys.astype(np.int32)
+    keys >>= 32
+    starts = np.r_[0, np.bincount(keys, minlength=shape[0]).cumsum()].astype(np.int32)
+    return sp.csr_array((np.ones(len(keys), np.float32), columns, starts), shape=shape)
 
 
 def same_matrix(a: sp.sparray, b: sp.sparray) -> bool:
@@ -176,7 +194,7 @@ class Graph:
         places = find(keys_of(wanted), nodes.keys[nodes.order])
         if not wanted or places.min() < 0:
             lacking = wanted[places.argmin()] if wanted else ""
-            names = [] if nodes.names is None else nodes.names
+            names = np.zeros(0) if nodes.names is None else nodes.names
             named = [nodes.ids[row] for row, name in enumerate(names) if name == lacking]
             remedy = (
                 f"That is the name of {named[0]!r}."

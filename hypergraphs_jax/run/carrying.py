@@ -14,9 +14,8 @@ def _joined(old: NodeTask, new: NodeTask | None, kept: np.ndarray, fresh: np.nda
     """The labels of the old rows ``kept`` (-1 for none), and the new ones where ``fresh``."""
     if isinstance(old, Values):
         values = np.where(kept >= 0, old.values[kept], np.nan)
-        return replace(
-            old, values=np.where(fresh, new.values, values) if new else values, split=None
-        )  # type: ignore[union-attr]
+        values = np.where(fresh, new.values, values) if isinstance(new, Values) else values
+        return replace(old, values=values, split=None)
     classes = list(
         dict.fromkeys([*old.classes, *(new.classes if isinstance(new, Classes) else ())])
     )

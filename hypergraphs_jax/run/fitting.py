@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hypergraphs_jax.data.dataset import VALIDATION, Dataset, Links
-from hypergraphs_jax.data.labels import check_labels
+from hypergraphs_jax.data.described.labels import check_labels
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import model_named, resolve_settings
 from hypergraphs_jax.run.ensemble import Ensemble, member_tasks

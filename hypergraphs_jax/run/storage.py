@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from hypergraphs_jax import __version__
 from hypergraphs_jax.data.dataset import SPLIT_NAMES, Classes, Dataset, Links, Values
-from hypergraphs_jax.data.writing import write_table
+from hypergraphs_jax.data.tables.writing import write_table
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
 from hypergraphs_jax.models import resolve_settings
@@ -49,7 +49,7 @@ def _rebuild(saved: dict[str, Any]) -> Dataset:
         {name: Nodes(**parts) for name, parts in saved["nodes"].items()},
         {name: Relation(**parts) for name, parts in saved["relations"].items()},
     )
-    parts = {k: tuple(v) if isinstance(v, list) else v for k, v in saved["task"].items()}
+    parts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in saved["task"].items()}
     task = {each.kind: each for each in (Classes, Values, Links)}[saved["kind"]](**parts)
     return Dataset(graph, task, encoders=saved["encoders"], description=saved["description"])
 

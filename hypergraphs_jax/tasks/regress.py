@@ -53,10 +53,9 @@ class Regression(OnNodes):
 
     def _fit_scale(self) -> State:
         values = self._values[self.rows[TRAIN]]
-        if len(np.unique(values)) < 2 or not self.validation_size:
+        if not self.validation_size or not np.ptp(values):
             raise InputError(
-                f"The {len(values)} training rows need two different labels or more, with a row to "
-                "spare for validation. Label more nodes, or check the split."
+                "Too few different labels to spare one for validation. Label more nodes."
             )
         columns = linear.fit_design(self._graph, self.node_types[0])
         return {"mean": float(values.mean()), "scale": float(values.std()), "columns": columns}

@@ -7,7 +7,7 @@ from hypergraphs_jax.data.proposal.entries import Entries
 from hypergraphs_jax.data.proposal.goal import choose_goal
 from hypergraphs_jax.data.proposal.schema import infer_schema
 from hypergraphs_jax.data.proposal.sheets import open_sheet
-from hypergraphs_jax.data.tables import folded
+from hypergraphs_jax.data.tables.source import folded
 from hypergraphs_jax.errors import InputError
 
 

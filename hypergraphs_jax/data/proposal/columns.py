@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hypergraphs_jax.data import cells
 from hypergraphs_jax.data.proposal import names
-from hypergraphs_jax.data.tables import JOINER, Table, flags
-from hypergraphs_jax.data.times import looks_dated
+from hypergraphs_jax.data.tables import cells
+from hypergraphs_jax.data.tables.reading import JOINER, Table, flags
+from hypergraphs_jax.data.tables.times import looks_dated
 from hypergraphs_jax.errors import InputError
 
 _SAMPLE = 20_000  # rows

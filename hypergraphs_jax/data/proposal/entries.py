@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hypergraphs_jax.data import cells
 from hypergraphs_jax.data.dataset import TRAIN
+from hypergraphs_jax.data.described.spec import FEATURE_KINDS
 from hypergraphs_jax.data.proposal import names
 from hypergraphs_jax.data.proposal.columns import Column
 from hypergraphs_jax.data.proposal.goal import gives_away, labels, task_kind
@@ -16,8 +16,8 @@ from hypergraphs_jax.data.proposal.node_types import node_types
 from hypergraphs_jax.data.proposal.schema import Edges, Keyed, Schema
 from hypergraphs_jax.data.proposal.sheets import Sheet
 from hypergraphs_jax.data.proposal.text import Entry, listed, toml_key
-from hypergraphs_jax.data.spec import FEATURE_KINDS
-from hypergraphs_jax.data.tables import Table
+from hypergraphs_jax.data.tables import cells
+from hypergraphs_jax.data.tables.reading import Table
 from hypergraphs_jax.errors import InputError
 
 _FEATURES = {"number": "numeric", "date": "numeric", "few": "categorical", "text": "text"}

@@ -5,7 +5,7 @@ import pyarrow as pa
 from hypergraphs_jax.data.proposal import names
 from hypergraphs_jax.data.proposal.columns import Column
 from hypergraphs_jax.data.proposal.schema import Edges, Keyed, Schema
-from hypergraphs_jax.data.tables import folded
+from hypergraphs_jax.data.tables.source import folded
 from hypergraphs_jax.errors import InputError, choices
 
 _MOST_GRADES = 20  # whole numbers with more values than this are amounts, not classes

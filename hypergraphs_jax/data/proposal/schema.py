@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from hypergraphs_jax.data.proposal import names
 from hypergraphs_jax.data.proposal.columns import Column
 from hypergraphs_jax.data.proposal.sheets import Sheet
-from hypergraphs_jax.data.tables import folded
+from hypergraphs_jax.data.tables.source import folded
 from hypergraphs_jax.errors import InputError
 
 _NAMING = ("list", "few", "many", "unique", "constant")  # kinds of column that may hold ids

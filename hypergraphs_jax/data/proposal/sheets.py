@@ -11,19 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from hypergraphs_jax.data.delimited import DELIMITERS, Row, first_rows, read_text
 from hypergraphs_jax.data.proposal import names
 from hypergraphs_jax.data.proposal.columns import NUMBER, Column, share
-from hypergraphs_jax.data.tables import (
-    Source,
-    Table,
-    chosen,
-    flags,
-    folded,
-    read_table,
-    readable,
-    reading,
-)
+from hypergraphs_jax.data.tables.delimited import DELIMITERS, Row, first_rows, read_text
+from hypergraphs_jax.data.tables.reading import Table, chosen, flags, read_table, readable, reading
+from hypergraphs_jax.data.tables.source import Source, folded
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
-from hypergraphs_jax.data.spec import FEATURE_KINDS
+from hypergraphs_jax.data.described.spec import FEATURE_KINDS
 
 _MOST_LISTED = 20
 

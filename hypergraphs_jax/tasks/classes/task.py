@@ -54,11 +54,6 @@ class Classification(OnNodes):
     def _fit(self) -> State:
         counts = self._stated.labels[self.rows[TRAIN]].sum(axis=0)
         known = np.flatnonzero(counts)
-        if len(known) < 2:
-            found = (
-                f"the single class {self._stated.classes[known[0]]!r}" if len(known) else "no label"
-            )
-            raise InputError(f"The training rows have {found}. Label nodes of two classes or more.")
         if not self.validation_size:
             raise InputError(
                 "No class has enough labelled nodes to spare one for validation. Label more "

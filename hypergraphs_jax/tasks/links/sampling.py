@@ -49,8 +49,8 @@ def sample_blocks(
     for part in np.array_split(rng.permutation(count), -(-count // shape[0])):
         rows = links[sources[part]]
         is_linked = rows.sum(axis=0) > 0
-        pools = (np.flatnonzero(candidates[1] & side) for side in (is_linked, ~is_linked))
-        targets, weights = _stratified(*pools, shape[1], rng)
+        near, far = (np.flatnonzero(candidates[1] & side) for side in (is_linked, ~is_linked))
+        targets, weights = _stratified(near, far, shape[1], rng)
         signs = np.where(
             rows[:, targets].toarray(), 1, known[sources[part]][:, targets].toarray() - 1
         )

@@ -9,10 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from hypergraphs_jax.data.delimited import read_delimited
-from hypergraphs_jax.data.source import Source as Source
-from hypergraphs_jax.data.source import composed, positions
-from hypergraphs_jax.data.source import folded as folded
+from hypergraphs_jax.data.tables.delimited import read_delimited
+from hypergraphs_jax.data.tables.source import AbsentError, NoRowsError, Source, composed, positions
 from hypergraphs_jax.errors import InputError
 
 JOINER = "|"  # between the items of a column that is stored as lists
@@ -50,7 +48,7 @@ def flags(column: pa.ChunkedArray) -> np.ndarray:
 def reading(source: Source) -> Iterator[None]:
     """Turn a failure to open or parse the file into an `InputError`."""
     if source.table is None and not source.file.is_file():
-        raise InputError(f"{source.file} does not exist. Paths are relative to the graph.toml.")
+        raise AbsentError(f"{source.file} does not exist. Paths are relative to the graph.toml.")
     try:
         yield
     except (OSError, pa.ArrowException) as error:
@@ -149,5 +147,5 @@ def read_table(source: Source, wanted: Sequence[str]) -> Table:
     table = chosen(replace(table, cells=cells))
     if not len(table.rows):
         cause = f"no row with {source.where}" if source.where else "no rows"
-        raise InputError(f"{source.file} has {cause}. Check the file and its entry in graph.toml.")
+        raise NoRowsError(f"{source.file} has {cause}. Check the file and its entry in graph.toml.")
     return table

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from hypergraphs_jax.data.dataset import Dataset
-from hypergraphs_jax.data.graph_toml import build
-from hypergraphs_jax.data.spec import check_spec
+from hypergraphs_jax.data.described.graph_toml import build
+from hypergraphs_jax.data.described.spec import check_spec
 
 Entry: TypeAlias = Mapping[str, Any]
 

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hypergraphs_jax.data import cells
 from hypergraphs_jax.data.dataset import TRAIN, Classes, Dataset, NodeTask, Values
-from hypergraphs_jax.data.ids import coded
-from hypergraphs_jax.data.reader import Reader
-from hypergraphs_jax.data.spec import LabelSpec
-from hypergraphs_jax.data.tables import Table, flags
+from hypergraphs_jax.data.described.ids import coded
+from hypergraphs_jax.data.described.reader import Reader
+from hypergraphs_jax.data.described.spec import LabelSpec
+from hypergraphs_jax.data.tables import cells
+from hypergraphs_jax.data.tables.reading import Table, flags
 from hypergraphs_jax.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.data.benchmark_files import (
+from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Dataset, Links, NodeTask
+from hypergraphs_jax.data.formats.shared import (
     checked_edges,
     flat,
     mirrors,
@@ -14,7 +15,6 @@ from hypergraphs_jax.data.benchmark_files import (
     relation_names,
     without_mirrors,
 )
-from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Dataset, Links, NodeTask
 from hypergraphs_jax.errors import InputError, choices
 from hypergraphs_jax.graph.matrices import dense
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation, edge_matrix

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
-from hypergraphs_jax.data.source import Source, folded, positions
+from hypergraphs_jax.data.tables.source import NoRowsError, Source, folded, positions
 from hypergraphs_jax.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ def first_rows(source: Source, text: pa.Buffer, delimiters: str) -> list[Row]:
     lines = text[:_MARGIN].to_pybytes().splitlines(keepends=True)
     rows = [row for delimiter in delimiters for row in _rows(lines, delimiter) if any(row.cells)]
     if not rows:
-        raise InputError(f"{source.file} is empty. Give a table with rows.")
+        raise NoRowsError(f"{source.file} is empty. Give a table with rows.")
     return rows
 
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.data.benchmark_files import damaged, mirrors, required, without_mirrors
 from hypergraphs_jax.data.dataset import TEST, TRAIN, Classes, Dataset, Links
-from hypergraphs_jax.data.number_lines import parse_number_lines
+from hypergraphs_jax.data.formats.number_lines import parse_number_lines
+from hypergraphs_jax.data.formats.shared import damaged, mirrors, required, without_mirrors
 from hypergraphs_jax.graph.keys import find
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation, edge_matrix, same_matrix
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hypergraphs_jax.data.ids import Ids
-from hypergraphs_jax.data.spec import EdgeSpec, GraphSpec, LabelSpec, NodeSpec
-from hypergraphs_jax.data.tables import JOINER, Source, Table, folded, read_table
-from hypergraphs_jax.data.times import Reading
+from hypergraphs_jax.data.described.ids import Ids
+from hypergraphs_jax.data.described.spec import EdgeSpec, GraphSpec, LabelSpec, NodeSpec
+from hypergraphs_jax.data.tables.reading import JOINER, Table, read_table
+from hypergraphs_jax.data.tables.source import NoRowsError, Source, folded
+from hypergraphs_jax.data.tables.times import Reading
 from hypergraphs_jax.errors import InputError
 
 LEARNED = "learned"  # the key of `Dataset.description` that holds `Reader.learned`
@@ -46,9 +47,8 @@ class Reader:
         source, wanted = entry.source, self.spec.columns(entry)
         try:
             table = self._read(source, wanted)
-        except InputError as error:
-            empty = str(error).startswith((f"{source.file} has no row", f"{source.file} is empty"))
-            if not (empty and self.is_new and not isinstance(entry, NodeSpec)):
+        except NoRowsError:
+            if not self.is_new or isinstance(entry, NodeSpec):
                 raise
             cells = dict.fromkeys(wanted, pa.chunked_array([], pa.string()))
             table = Table(replace(source, table=pa.table(cells)), cells, np.zeros(0, int))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hypergraphs_jax.data.tables import Table
+from hypergraphs_jax.data.tables.reading import Table
 from hypergraphs_jax.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Links
-from hypergraphs_jax.data.edges import Edges, pair_keys
-from hypergraphs_jax.data.spec import LinkSpec
+from hypergraphs_jax.data.described.edges import Edges
+from hypergraphs_jax.data.described.spec import LinkSpec
 from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.typed import pair_keys
 
 log = logging.getLogger(__name__)
 

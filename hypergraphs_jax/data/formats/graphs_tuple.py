@@ -10,7 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from hypergraphs_jax.data.benchmark_files import (
+from hypergraphs_jax.data.dataset import SPLIT_NAMES, Classes, Dataset, Links, NodeTask, Values
+from hypergraphs_jax.data.formats.shared import (
     checked_edges,
     flat,
     labelled,
@@ -18,7 +19,6 @@ from hypergraphs_jax.data.benchmark_files import (
     relation_names,
     without_mirrors,
 )
-from hypergraphs_jax.data.dataset import SPLIT_NAMES, Classes, Dataset, Links, NodeTask, Values
 from hypergraphs_jax.errors import InputError, choices
 from hypergraphs_jax.graph.matrices import dense
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation

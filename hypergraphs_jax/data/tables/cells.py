@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
-from hypergraphs_jax.data.ids import coded
-from hypergraphs_jax.data.tables import Table, flags, folded
-from hypergraphs_jax.data.times import Reading, dates, looks_dated
+from hypergraphs_jax.data.described.ids import coded
+from hypergraphs_jax.data.tables.reading import Table, flags
+from hypergraphs_jax.data.tables.source import folded
+from hypergraphs_jax.data.tables.times import Reading, dates, looks_dated
 
 _NO_NUMBER = ["na", "n/a", "nan", "nat", "null", "none", "#n/a", "\\n"]
 _SPLITS = {

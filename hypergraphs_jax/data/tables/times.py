@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hypergraphs_jax.data.tables import Table, flags
+from hypergraphs_jax.data.tables.reading import Table, flags
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DATES = (*DATE_ORDERS, "date")  # the last: no cell depends on the order

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from hypergraphs_jax.data.dataset import Classes, Dataset, Values
-from hypergraphs_jax.data.graph_toml import build
+from hypergraphs_jax.data.described.graph_toml import build
+from hypergraphs_jax.data.described.reader import LEARNED
+from hypergraphs_jax.data.described.spec import GraphSpec, LabelSpec, check_spec, read_values
 from hypergraphs_jax.data.load import load
-from hypergraphs_jax.data.reader import LEARNED
-from hypergraphs_jax.data.spec import GraphSpec, LabelSpec, check_spec, read_values
-from hypergraphs_jax.data.tables import Source, read_table
+from hypergraphs_jax.data.tables.reading import read_table
+from hypergraphs_jax.data.tables.source import AbsentError, NoRowsError, Source
 from hypergraphs_jax.errors import InputError
 
 _GIVE = "Give a graph.toml with the same node types and relations, or a data set built in Python."
@@ -67,9 +68,8 @@ def _has(source: Source, known: str, column: str) -> bool:
     """Whether the table exists and has a column. A ``known`` column helps to find the header."""
     try:
         read_table(source, [known, column])
-    except InputError as error:
-        absent = (f"{source.file} does not exist", f"{source.file} has no column {column!r}")
-        return not str(error).startswith(absent)
+    except (AbsentError, NoRowsError):
+        return False
     return True
 
 

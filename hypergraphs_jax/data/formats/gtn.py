@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.data.array_pickles import load_arrays
-from hypergraphs_jax.data.benchmark_files import damaged, required, without_mirrors
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Classes, Dataset
+from hypergraphs_jax.data.formats.array_pickles import load_arrays
+from hypergraphs_jax.data.formats.shared import damaged, required, without_mirrors
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
 
 

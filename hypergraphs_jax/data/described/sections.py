@@ -8,8 +8,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from hypergraphs_jax.data.arrow import arrow_table
-from hypergraphs_jax.data.tables import Source
+from hypergraphs_jax.data.tables.arrow import arrow_table
+from hypergraphs_jax.data.tables.source import Source
 from hypergraphs_jax.errors import InputError, choices
 
 SOURCE_KEYS = [spec.name for spec in fields(Source)]

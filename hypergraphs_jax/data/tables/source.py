@@ -10,6 +10,14 @@ import pyarrow as pa
 from hypergraphs_jax.errors import InputError, choices
 
 
+class AbsentError(InputError):
+    """A file or a column does not exist."""
+
+
+class NoRowsError(InputError):
+    """A table has no rows, or none that pass ``where``."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A file and how to read it: the keys that may stand beside ``file`` in a graph.toml."""
@@ -47,7 +55,7 @@ def positions(file: Path, header: Sequence[str], wanted: Sequence[str]) -> dict[
         found = [i for i, title in enumerate(header) if title.strip() == name.strip()]
         found = found or [i for i, title in enumerate(header) if folded(title) == folded(name)]
         if not found:
-            raise InputError(
+            raise AbsentError(
                 f"{file} has no column {name!r}. {choices(name, header)} "
                 "If the file has no header row, name its columns with `columns`."
             )

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hypergraphs_jax.data import cells
 from hypergraphs_jax.data.dataset import Dataset, Links, NodeTask
-from hypergraphs_jax.data.edges import Edges, read_edges
+from hypergraphs_jax.data.described.edges import Edges, read_edges
+from hypergraphs_jax.data.described.ids import Ids
+from hypergraphs_jax.data.described.labels import read_labels
+from hypergraphs_jax.data.described.link_splits import split_links
+from hypergraphs_jax.data.described.reader import LEARNED, Reader, column_key
+from hypergraphs_jax.data.described.spec import GraphSpec, LabelSpec, LinkSpec, read_spec
 from hypergraphs_jax.data.encoders import encode, fit_encoder
-from hypergraphs_jax.data.ids import Ids
-from hypergraphs_jax.data.labels import read_labels
-from hypergraphs_jax.data.link_splits import split_links
-from hypergraphs_jax.data.reader import LEARNED, Reader, column_key
-from hypergraphs_jax.data.spec import GraphSpec, LabelSpec, LinkSpec, read_spec
-from hypergraphs_jax.data.tables import Table
+from hypergraphs_jax.data.tables import cells
+from hypergraphs_jax.data.tables.reading import Table
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hypergraphs_jax.data.sections import SOURCE_KEYS, Document, Section
-from hypergraphs_jax.data.tables import Source, folded
-from hypergraphs_jax.data.times import DATE_ORDERS
+from hypergraphs_jax.data.described.sections import SOURCE_KEYS, Document, Section
+from hypergraphs_jax.data.tables.source import Source, folded
+from hypergraphs_jax.data.tables.times import DATE_ORDERS
 from hypergraphs_jax.errors import InputError
 
 FEATURE_KINDS = ("numeric", "categorical", "text")

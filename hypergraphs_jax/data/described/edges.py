@@ -10,23 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hypergraphs_jax.data import cells
-from hypergraphs_jax.data.ids import coded
-from hypergraphs_jax.data.reader import Reader, column_key
-from hypergraphs_jax.data.spec import EdgeSpec, LinkSpec
-from hypergraphs_jax.data.tables import Table, flags
-from hypergraphs_jax.data.times import DATES
-from hypergraphs_jax.graph.typed import edge_matrix
+from hypergraphs_jax.data.described.ids import coded
+from hypergraphs_jax.data.described.reader import Reader, column_key
+from hypergraphs_jax.data.described.spec import EdgeSpec, LinkSpec
+from hypergraphs_jax.data.tables import cells
+from hypergraphs_jax.data.tables.reading import Table, flags
+from hypergraphs_jax.data.tables.times import DATES
+from hypergraphs_jax.graph.typed import edge_matrix, pair_keys
 
 _UNSTATED = {"weight": 1.0, "time": np.nan, "split": 0}  # for an entry without that column
-
-
-def pair_keys(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """One number for each pair, which sorts by source and then by target."""
-    keys = sources.astype(np.int64)
-    keys <<= 32
-    keys |= targets
-    return keys
 
 
 @dataclass(frozen=True)
@@ -53,15 +45,8 @@ class Edges:
         return float(np.median(known)) if len(known) else 1.0
 
     def pattern(self, shape: tuple[int, int]) -> sp.csr_array:
-        """A one for each pair. Sorting the pairs as numbers is far faster than SciPy's way."""
-        keys = pair_keys(self.columns["source"], self.columns["target"])
-        keys.sort()
-        if (repeats := keys[1:] == keys[:-1]).any():
-            keys = keys[np.r_[True, ~repeats]]
-        targets = keys.astype(np.int32)
-        keys >>= 32
-        starts = np.r_[0, np.bincount(keys, minlength=shape[0]).cumsum()].astype(np.int32)
-        return sp.csr_array((np.ones(len(keys), np.float32), targets, starts), shape=shape)
+        """A one for each pair."""
+        return edge_matrix(self.columns["source"], self.columns["target"], shape)
 
     def adjacency(self, shape: tuple[int, int], gap: float | None = None) -> sp.csr_array:
         """Identical rows merge, and other rows of one pair add up. ``gap`` is an empty weight."""

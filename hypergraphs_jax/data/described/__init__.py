@@ -1,0 +1,1 @@
+"""A data set from the tables that a graph.toml, or `from_tables`, describes."""

@@ -1,0 +1,1 @@
+"""Other projects' formats: HGB, GTN, PyTorch Geometric and jraph."""

@@ -1,0 +1,1 @@
+"""One table: reading it, what its cells mean, and writing one."""

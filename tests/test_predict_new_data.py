@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pyarrow.csv
+import pytest
+from numpy.testing import assert_allclose
+
+import hypergraphs_jax as hg
+from hypergraphs_jax.models import MODELS
+from tests.graphs import probabilities
+
+HEADER = "film,mood,star,genre\n"
+
+
+def films(numbers, label=lambda n: "abc"[n % 3]):
+    rows = (f"f{n},{'xyz'[n % 3] if n % 2 else 'w'},s{n % 12},{label(n)}\n" for n in numbers)
+    return HEADER + "".join(rows)
+
+
+@pytest.fixture(scope="module", params=list(MODELS))
+def folder(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("films")
+    (folder / "films.csv").write_text(films(range(120)))
+    (folder / "graph.toml").write_text(
+        '[nodes.film]\nfile = "films.csv"\nid = "film"\ncategorical = ["mood"]\n'
+        '[[edges]]\nfile = "films.csv"\nsource = { type = "film", column = "film" }\n'
+        'target = { type = "star", column = "star" }\n'
+        '[task]\nkind = "classify"\nnode = "film"\nlabel = "genre"\n'
+    )
+    hg.fit(hg.load(folder), model=request.param, hops=2, epochs=60).save(folder / "run")
+    return folder
+
+
+def test_the_same_rows_in_another_order_get_the_same_predictions(folder):
+    run = hg.load_run(folder / "run")
+    (folder / "again.csv").write_text(films(range(119, -1, -1)))
+    found = probabilities(run.predict(folder / "again.csv"))[::-1]
+    assert_allclose(found, probabilities(run.predict()), atol=1e-5)
+
+
+def test_new_labels_are_scored_and_never_read(folder):
+    run, tables = hg.load_run(folder / "run"), []
+    for label in (lambda n: "abc"[n % 3]), (lambda n: "new" if n % 2 else "a"), (lambda n: ""):
+        (folder / "more.csv").write_text(films(range(150), label))
+        tables.append(run.predict(folder / "more.csv"))
+    assert tables[0] == tables[1] == tables[2]
+    assert tables[0]["prediction"].to_pylist()[120:] == list("abc") * 10
+
+
+def test_a_table_of_later_rows_alone(folder, hgjax):
+    (folder / "later.csv").write_text(films(range(200, 230)) + "odd,unheard,nobody,d\n")
+    options = "--data", folder / "later.csv", "--out", folder / "out.csv", "--json"
+    status, out, notes = hgjax("predict", folder / "run", *options)
+    assert status == 0 and "Not seen in training" in notes
+    result = json.loads(out)
+    assert result["unseen"]["nodes"] == {"film": 31, "star": 1}
+    assert result["unseen"]["categories"] == {"film.mood": 1}
+    assert (result["scores"]["rows"], result["scores"]["micro_f1"]) == (31, pytest.approx(30 / 31))
+    assert np.isfinite(probabilities(pyarrow.csv.read_csv(folder / "out.csv"))).all()
+    assert hgjax("embed", folder / "run", *options)[0] == 0
+
+
+def test_one_row_with_no_edge_and_no_label_column(folder):
+    table = hg.load_run(folder / "run").predict({"film": ["solo"], "mood": ["y"], "star": [None]})
+    assert table["prediction"].to_pylist() == ["b"]
+
+
+def test_the_output_never_replaces_the_input(folder, hgjax):
+    same = "--data", folder / "films.csv", "--out", folder / "films.csv"
+    assert hgjax("predict", folder / "run", *same)[0] == 2
+    assert hgjax("recommend", folder / "run", "--out", folder / "r.csv")[0] == 2
+    assert (folder / "films.csv").read_text() == films(range(120))
