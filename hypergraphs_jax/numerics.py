@@ -4,6 +4,7 @@ The gradient of a norm is 0/0 at the origin. Each function here uses its Taylor 
 and never takes the root there, so a zero vector or a zero curvature needs no special case.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
@@ -41,6 +42,11 @@ def arsinh_ratio(x2: Array) -> Array:
     """arsinh(x) / x."""
     series = (1, -1 / 6, 3 / 40, -5 / 112, 35 / 1152, -63 / 2816, 231 / 13312)
     return _even(x2, series, lambda x: jnp.log1p(x + x * x / (1 + jnp.sqrt(1 + x * x))) / x)
+
+
+def sinh_ratio(x2: Array) -> Array:
+    """sinh(x) / x."""
+    return _even(x2, [1 / math.factorial(2 * k + 1) for k in range(7)], lambda x: jnp.sinh(x) / x)
 
 
 def log_cosh(x2: Array) -> Array:

@@ -81,6 +81,11 @@ class Settings:
                     raise InputError(f"{spec.name} cannot be {value}. It must be {words} {bound}.")
             object.__setattr__(self, spec.name, value)
 
+    @property
+    def link_curvature(self) -> float | None:
+        """The starting c of the space whose distances score links. None: inner products do."""
+        return None
+
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with these values, which may be text as typed on a command line."""
         names = [spec.name for spec in fields(self)]

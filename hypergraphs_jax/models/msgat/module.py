@@ -3,15 +3,18 @@
 Each logarithmic map of the paper undoes the exponential map before it, and the linear maps
 commute with the mean. So nodes are projected once, and what remains of an instance is
 u = LeakyReLU(mean of its projected nodes) and t = log0(exp0(u) ⊕ exp0(b)) = A·u + B·b.
+The distance geometry replaces Eq. 3 to 6 with operations in which curvature does not cancel.
 """
 
 import math
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from hypergraphs_jax import hyperboloid
 from hypergraphs_jax.attention import segment_softmax
 from hypergraphs_jax.models.contract import Encoding
 from hypergraphs_jax.models.msgat import kernels
@@ -20,6 +23,32 @@ from hypergraphs_jax.models.msgat.settings import MSGATSettings
 from hypergraphs_jax.noise import dropout, glorot, uniform
 from hypergraphs_jax.poincare import tangent_add_weights
 from hypergraphs_jax.sparse import sparse_product
+
+
+def _softmax(logits: Array, segment: Array, mask: Array) -> Array:
+    """Over each group's instances, ``[W, R]``.
+
+    It is a softmax within each block, times one across blocks: segment operations are slow, and
+    this way they run over W times fewer entries.
+    """
+    logits = jnp.where(mask, logits, jnp.finfo(logits.dtype).min)
+    peak = lax.stop_gradient(logits).max(axis=0)
+    weights = jnp.exp(logits - peak[None])
+    total = weights.sum(axis=0)
+    share = segment_softmax(peak + jnp.log(total), segment, len(segment), mask[0])
+    return weights * (share / total)[None]
+
+
+def _swap(x: Array) -> Array:
+    """Scalars are held as ``[..., W, R]``: only a long last axis is vectorised."""
+    return kernels.settled(x.swapaxes(-1, -2))
+
+
+def _by_group(batch: InstanceBatch, blocks: Array) -> Array:
+    """Sums over each group's blocks: ``[L·R, ...]`` to ``[B·M, ...]``."""
+    rows, metapaths = batch.present.shape
+    group = (batch.row * metapaths + batch.metapath[:, None]).ravel()
+    return jax.ops.segment_sum(blocks, group, rows * metapaths, mode="promise_in_bounds")
 
 
 def attend(
@@ -34,14 +63,7 @@ def attend(
     a, b = map(kernels.settled, tangent_add_weights(squares, products[0], bias_products[0], c))
 
     def head(of_u: Array, of_b: Array) -> Array:
-        # A softmax within each block, times one across blocks: segment operations are slow, and
-        # this way they run over W times fewer entries.
-        logits = jnp.where(mask, a * of_u + b * of_b, jnp.finfo(a.dtype).min)
-        peak = lax.stop_gradient(logits).max(axis=0)
-        weights = jnp.exp(logits - peak[None])
-        total = weights.sum(axis=0)
-        share = segment_softmax(peak + jnp.log(total), segment, len(segment), mask[0])
-        return weights * (share / total)[None]
+        return _softmax(a * of_u + b * of_b, segment, mask)
 
     return jax.vmap(head)(products[1:], bias_products[1:]), a, b
 
@@ -50,10 +72,16 @@ class MSGAT(nn.Module):
     """Maps an `InstanceBatch` to embeddings ``[B, width]``.
 
     Its attention is ``"metapath"``, β ``[B, M]``, and ``"instance"``, α ``[K, L, R, W]``.
-    With ``train=True`` it needs a ``"dropout"`` key.
+    With ``train=True`` it needs a ``"dropout"`` key. It sows ``"instances"``, u ``[L·R·W, d]``, and
+    ``"metapaths"``, each one's embedding ``[B, M, K·d]``, as intermediates. ``forward_mode`` gives
+    up the hand-written gradients, so that `jax.jvp` and `jax.hessian` apply.
     """
 
     settings: MSGATSettings = MSGATSettings()
+    forward_mode: bool = False
+
+    def _kernel(self, kernel: Any) -> Any:
+        return kernel.__wrapped__ if self.forward_mode else kernel
 
     def _project(self, batch: InstanceBatch, width: int, key: Array | None) -> Array:
         """W1·Wt·x for every node (Eq. 2 and 3)."""
@@ -69,7 +97,7 @@ class MSGAT(nn.Module):
             start += size
         transposed = batch.sparse_transposed
         transposed = transposed._replace(lengths=transposed.lengths[: batch.columns - in_dense])
-        table = sparse_product(batch.sparse, transposed, weights[in_dense:])
+        table = self._kernel(sparse_product)(batch.sparse, transposed, weights[in_dense:])
         if batch.dense:
             table += jnp.concatenate(batch.dense, axis=1) @ weights[:in_dense]
         return table
@@ -82,53 +110,106 @@ class MSGAT(nn.Module):
         count = 1 if self.settings.variant == "single" else metapaths
         return jnp.broadcast_to(jnp.exp(self.param("log_curvature", start, (count,))), metapaths)
 
-    def _encode(self, batch: InstanceBatch, key: Array | None) -> Array:
-        """u for every instance (Eq. 1 to 3). CONCAT gives each position a projection of its own."""
-        width, concat = self.settings.width, self.settings.variant == "concat"
-        copies = len(batch.nodes) if concat else 1
-        table = self._project(batch, width * copies, key).reshape(-1, width)
+    def _encode(self, batch: InstanceBatch, table: Array) -> Array:
+        """u for every instance (Eq. 1 to 3), from ``[n, copies, d]``.
+
+        CONCAT gives each position a projection of its own.
+        """
+        copies, concat = table.shape[1], self.settings.variant == "concat"
         nodes = tuple(at.ravel() * copies + p % copies for p, at in enumerate(batch.nodes))
         divisor = jnp.array([1 if concat else length for length in batch.lengths], table.dtype)
-        divisor = jnp.repeat(divisor[batch.metapath], batch.nodes[0][0].size)
-        return kernels.encode(table, nodes, kernels.settled(divisor), batch.visits)
+        divisor = kernels.settled(jnp.repeat(divisor[batch.metapath], batch.nodes[0][0].size))
+        flat = table.reshape(-1, table.shape[-1])
+        return self._kernel(kernels.encode)(flat, nodes, divisor, batch.visits)
 
-    def _within_metapaths(self, batch: InstanceBatch, u: Array) -> tuple[Array, Array]:
-        """Each metapath's embedding in the tangent space, ``[B·M, K·d]``, and α (Eq. 3 to 7)."""
-        width, heads = self.settings.width, self.settings.heads
-        (rows, metapaths), slots = batch.present.shape, batch.nodes[0].shape
+    def _pool(
+        self, batch: InstanceBatch, alpha: Array, u: Array, of_u: Array, of_one: Array
+    ) -> tuple[Array, Array]:
+        """Each group's α-weighted sums of ``of_u``·u, ``[B·M, K, d]``, and of ``of_one``."""
+        heads, _, width, _ = alpha.shape
+        weights = kernels.settled(alpha * of_u[None]).swapaxes(-1, -2).reshape(heads, -1, width)
+        ones = jnp.sum(alpha * of_one[None], axis=-2).reshape(heads, -1).T
+        return _by_group(batch, self._kernel(kernels.pool)(weights, u)), _by_group(batch, ones)
+
+    def _in_tangent_space(
+        self, batch: InstanceBatch, u: Array, mask: Array, c: Array
+    ) -> tuple[Array, Array]:
+        """The paper's pooled instances, ``[B·M, K, d]``, and α (Eq. 3 to 6)."""
+        width, heads, slots = self.settings.width, self.settings.heads, batch.nodes[0].shape
         bias = self.param("instance_bias", nn.initializers.zeros, (1, width))
         probes = jnp.concatenate([bias, self.param("instance_attention", glorot, (heads, width))])
-        squares, products = kernels.inner_products(u, probes)
-
-        def swap(x: Array) -> Array:
-            """Scalars are held as ``[..., W, R]``: only a long last axis is vectorised."""
-            return kernels.settled(x.swapaxes(-1, -2))
-
+        squares, products = self._kernel(kernels.inner_products)(u, probes)
         alpha, a, b = jax.vmap(attend, (0, 1, None, 0, 0, 0), (1, 0, 0))(
-            swap(squares.reshape(slots)),
-            swap(products.reshape(-1, *slots)),
+            _swap(squares.reshape(slots)),
+            _swap(products.reshape(-1, *slots)),
             jnp.sum(probes * bias, axis=-1),
             jnp.asarray(batch.segment),
-            swap(jnp.asarray(batch.nodes[0], u.dtype)) > 0,
-            self._curvatures(metapaths).astype(u.dtype)[batch.metapath],
+            mask,
+            c[batch.metapath],
         )
-        of_u = kernels.settled(alpha * a[None]).swapaxes(-1, -2).reshape(heads, -1, slots[-1])
-        of_bias = jnp.sum(alpha * b[None], axis=-2).reshape(heads, -1).T
-        group = (batch.row * metapaths + batch.metapath[:, None]).ravel()
+        pooled, of_bias = self._pool(batch, alpha, u, a, b)
+        return pooled + of_bias[:, :, None] * bias[None], alpha
 
-        def by_group(blocks: Array) -> Array:
-            return jax.ops.segment_sum(blocks, group, rows * metapaths, mode="promise_in_bounds")
+    def _by_distance(
+        self, batch: InstanceBatch, u: Array, mask: Array, c: Array, table: Array
+    ) -> tuple[Array, Array]:
+        """The gyromidpoint of the instances, weighted by their nearness to each head's query."""
+        width, heads = self.settings.width, self.settings.heads
+        lanes, blocks, _ = slots = batch.nodes[0].shape
+        gate = self.param("query_gate", nn.initializers.ones, (heads * width,)).reshape(
+            1, heads, -1
+        )
+        own = kernels.take_rows(table[:, 0], jnp.asarray(batch.nodes[0])[..., 0].ravel())
+        query = nn.leaky_relu(own, kernels.SLOPE)[:, None] * gate
+        query += self.param("instance_attention", glorot, (heads, width))[None]
+        sharpness = jnp.exp(self.param("log_sharpness", nn.initializers.zeros, (heads,)))
 
-        pooled = by_group(kernels.pool(of_u, u)) + by_group(of_bias)[:, :, None] * bias[None]
-        h = nn.leaky_relu(pooled, kernels.SLOPE).reshape(rows * metapaths, -1)
-        return h, alpha.swapaxes(-1, -2)
+        of_lane = c[batch.metapath][:, None, None]
+        lifted = hyperboloid.lift(_swap(jnp.sum(u * u, axis=-1).reshape(slots)), of_lane)
+        points = hyperboloid.Lifted(*map(kernels.settled, lifted))
+        products = jnp.einsum(
+            "rkd,rwd->krw", query, u.reshape(len(query), -1, width), precision=lax.Precision.HIGHEST
+        )
+
+        def head(qq: Array, uq: Array, sharpness: Array) -> Array:
+            distance2 = hyperboloid.squared_distance(
+                points, hyperboloid.lift(qq, of_lane), uq, of_lane
+            )
+            logits = kernels.settled(distance2) * (-sharpness / math.sqrt(width))
+            return jax.vmap(_softmax)(logits, jnp.asarray(batch.segment), mask)
+
+        squares = jnp.sum(query * query, axis=-1).T.reshape(heads, lanes, 1, blocks)
+        alpha = jax.vmap(head)(squares, _swap(products.reshape(heads, *slots)), sharpness)
+        space, height = self._pool(batch, alpha, u, *points)
+        return hyperboloid.midpoint(space, height, jnp.tile(c, len(batch.present))[:, None]), alpha
+
+    def _within_metapaths(self, batch: InstanceBatch, key: Array | None) -> tuple[Array, Array]:
+        """Each metapath's embedding in the tangent space, ``[B·M, K·d]``, and α (Eq. 1 to 7)."""
+        width, (rows, metapaths) = self.settings.width, batch.present.shape
+        copies = len(batch.nodes) if self.settings.variant == "concat" else 1
+        table = self._project(batch, width * copies, key).reshape(-1, copies, width)
+        u = self._encode(batch, table)
+        mask = _swap(jnp.asarray(batch.nodes[0], u.dtype)) > 0
+        if self.settings.geometry == "tangent":
+            pooled, alpha = self._in_tangent_space(
+                batch, u, mask, self._curvatures(metapaths).astype(u.dtype)
+            )
+        else:
+            pooled, alpha = self._by_distance(
+                batch, u, mask, self._curvatures(metapaths).astype(u.dtype), table
+            )
+        h = nn.leaky_relu(pooled, kernels.SLOPE).reshape(rows, metapaths, -1)
+        if not self.is_initializing():
+            self.sow("intermediates", "instances", u)
+            self.sow("intermediates", "metapaths", h)
+        return h.reshape(rows * metapaths, -1), alpha.swapaxes(-1, -2)
 
     @nn.compact
     def __call__(self, batch: InstanceBatch, *, train: bool = False) -> Encoding:
         """Embed the batch's rows. A metapath of which a row has no instance gets weight zero."""
         width, rate = self.settings.width, self.settings.dropout
         key = self.make_rng("dropout") if train else None
-        h, alpha = self._within_metapaths(batch, self._encode(batch, key))
+        h, alpha = self._within_metapaths(batch, key)
         h = dropout(h, rate, key, 1)
         g = nn.Dense(width, use_bias=False, kernel_init=glorot, name="to_common_space")(h)  # Eq. 8
         hidden = jnp.tanh(nn.Dense(width, kernel_init=glorot, name="metapath_hidden")(g))

@@ -22,6 +22,7 @@ class MSGATSettings(Settings):
     predict_cap: int = setting(64, least=1)
     feature_cap: int = setting(32, least=0)
     variant: Literal["full", "concat", "euclid", "single"] = "full"
+    geometry: Literal["tangent", "distance"] = "tangent"
     curvature: float = setting(1.0, above=0)
     dropout: float = setting(0.5, least=0, below=1)
     feature_dropout: float = setting(0.8, least=0, below=1)
@@ -31,6 +32,13 @@ class MSGATSettings(Settings):
     scale_features: bool = True
     hub_ids: bool = True
     label_inputs: bool = True
+
+    @property
+    def link_curvature(self) -> float | None:
+        """The distance geometry scores links by distance too."""
+        if self.geometry == "tangent":
+            return None
+        return 0.0 if self.variant == "euclid" else self.curvature
 
 
 PRESETS = {

@@ -11,7 +11,7 @@ from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.tasks.links.item_model import ItemModel
 
 _BLOCK = 2**23  # entries of a dense intermediate
-_ITEM_SCALE = 100  # the item model's scores are of the order of a hundredth
+_ITEM_SCALE = 150  # the item model's scores are of the order of a hundredth
 
 
 def linked(graph: Graph, relation: str) -> sp.csr_array:
@@ -58,7 +58,8 @@ class PairFeatures:
         result = np.empty((len(sources), len(self._paths) + 3, len(of_targets)), np.float32)
         for at in row_blocks(np.arange(len(sources)), self._widest, _BLOCK):
             block, rows = result[at[0] : at[-1] + 1], sources[at]
-            block[:, 0] = np.arcsinh(self._items.scores(rows, targets) * _ITEM_SCALE).T
+            items = self._items.scores(rows, targets)
+            block[:, 0] = np.copysign(np.log(1 + np.abs(items) * _ITEM_SCALE), items).T
             for index, path in enumerate(self._paths, 1):
                 block[:, index] = np.log(1 + self._walks(path, rows, last[path.steps[-1]])).T
         result[:, -2], result[:, -1] = self._degrees[0][sources, None], of_targets

@@ -1,5 +1,6 @@
 """The head that scores pairs, and its losses."""
 
+import math
 from functools import partial
 
 import flax.linen as nn
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from hypergraphs_jax import hyperboloid
 from hypergraphs_jax.noise import glorot, uniform
 
 _HIDDEN = 16
@@ -18,20 +20,40 @@ _GAIN = 4.0
 class LinkScorer(nn.Module):
     """The log-odds ``[B, C]`` of a link from each of B sources to each of C targets.
 
-    They are the inner product of the two projected embeddings, plus a small network on the pair
-    features ``[B, F, C]`` if there are any.
+    They are the likeness of the two projected embeddings, plus a small network on the pair
+    features ``[B, F, C]`` if there are any. Likeness is the inner product or, given a starting
+    ``curvature``, a term for each end less their squared distance. A curvature of zero stays zero.
     """
 
     prior: float = 0.0
+    curvature: float | None = None
+
+    def _likeness(self, sources: Array, targets: Array) -> Array:
+        width = sources.shape[-1]
+        left = nn.Dense(width, kernel_init=glorot, name="source")(sources)
+        right = nn.Dense(width, kernel_init=glorot, name="target")(targets)
+        products = jnp.matmul(left, right.T, precision=lax.Precision.HIGHEST)
+        if self.curvature is None:
+            return products
+        c = jnp.zeros((), left.dtype)
+        if self.curvature:
+            c = jnp.exp(
+                self.param("log_curvature", nn.initializers.constant(math.log(self.curvature)), ())
+            )
+        x, y = (hyperboloid.lift(jnp.sum(u * u, axis=-1, keepdims=True), c) for u in (left, right))
+        y = hyperboloid.Lifted(y.scale.T, y.height.T)
+        own = partial(nn.Dense, 1, kernel_init=nn.initializers.zeros)
+        terms = own(name="source_term")(sources) + own(name="target_term")(targets).T
+        return terms - hyperboloid.squared_distance(x, y, products, c)
 
     @nn.compact
     def __call__(self, sources: Array, targets: Array, pairs: Array | None = None) -> Array:
         """Score every pair. Rows of ``targets`` beyond the pair features' are padding."""
-        width, start = sources.shape[-1], glorot if pairs is None else nn.initializers.zeros
-        left = nn.Dense(width, kernel_init=glorot, name="source")(sources)
-        right = nn.Dense(width, kernel_init=start, name="target")(targets)
         if pairs is None:
-            return self.prior + left @ right.T
+            return self.prior + self._likeness(sources, targets)
+        # The embeddings start with no say, and earn it where the pair features leave room.
+        likeness = self._likeness(sources, targets[: pairs.shape[2]])
+        likeness *= self.param("likeness_weight", nn.initializers.zeros, ())
         count = pairs.shape[1]
         linear = self.param("pair_linear", lambda _: jnp.zeros(count).at[0].set(1 / _GAIN))
         # Vectors, since only matrices are subject to weight decay.
@@ -41,13 +63,13 @@ class LinkScorer(nn.Module):
         offset = self.param("offset", nn.initializers.zeros, ())
 
         def of_source(features: Array) -> Array:
-            x = features.astype(left.dtype) - 1
+            x = features.astype(sources.dtype) - 1
             return linear @ x + output @ nn.relu(kernel.reshape(-1, count) @ x + bias[:, None])
 
         # A source at a time, the hidden layer stays in a CPU's cache: ten times faster.
         in_turn = partial(lax.map, jax.checkpoint(of_source))
         evidence = lax.platform_dependent(pairs, cpu=in_turn, default=jax.vmap(of_source))
-        return self.prior + _GAIN * (offset + evidence) + left @ right[: pairs.shape[2]].T
+        return self.prior + _GAIN * (offset + evidence) + likeness
 
 
 def _loss(scores: Array, penalties: tuple[Array, ...], links: Array, others: Array) -> Array:

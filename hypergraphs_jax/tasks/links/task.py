@@ -45,7 +45,9 @@ class LinkPrediction:
         self.state = state or self._fit()
         self.paths = [Metapath.restore(path) for path in self.state["metapaths"]]
         calibrated = settings.link_loss == "logistic"
-        self.head: nn.Module = LinkScorer(self.state["prior"] if calibrated else 0.0)
+        self.head: nn.Module = LinkScorer(
+            self.state["prior"] if calibrated else 0.0, settings.link_curvature
+        )
         self.loss: Callable[..., Array] = LOSSES[settings.link_loss]
 
     def _fit(self) -> State:
