@@ -1,17 +1,15 @@
 """One function per command. Each returns its result as an object and as text."""
 
-import os
 import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import jax
-import platformdirs
 import pyarrow as pa
 
 from hypergraphs_jax.analysis.summary import summarise
+from hypergraphs_jax.cli.caching import keep_compiled_code
 from hypergraphs_jax.cli.printing import scores_text, summary_text, table_text
 from hypergraphs_jax.data.load import EXAMPLE, load
 from hypergraphs_jax.data.tables.writing import check_table_path, write_table
@@ -22,14 +20,6 @@ from hypergraphs_jax.run.fitting import fit
 from hypergraphs_jax.run.trained import Run, load_run
 
 Result: TypeAlias = tuple[dict[str, Any], str]
-
-
-def _keep_compiled_code() -> None:
-    """Use a per-user cache of compiled programs, unless the user has set up their own."""
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        folder = platformdirs.user_cache_path("hypergraphs-jax") / "compiled"
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def _changes(options: Namespace) -> dict[str, str]:
@@ -46,7 +36,7 @@ def _train(data: Path, options: Namespace) -> Result:
     if options.out:
         check_destination(options.out, options.overwrite)
     changes: dict[str, Any] = _changes(options)
-    _keep_compiled_code()
+    keep_compiled_code()
     run = fit(
         load(data),
         model=options.model,
@@ -98,7 +88,7 @@ def _opened(options: Namespace) -> Run:
         raise InputError(f"{options.out} is part of a run. Choose another name.")
     if options.data and options.data.resolve() == options.out.resolve():
         raise InputError(f"{options.out} is the input. Choose another name.")
-    _keep_compiled_code()
+    keep_compiled_code()
     return load_run(options.run).on(options.data)
 
 

@@ -53,9 +53,14 @@ def _parser() -> argparse.ArgumentParser:
     predict = command("predict", "write each target node's prediction")
     recommend = command("recommend", "write each source's likeliest new links")
     embed = command("embed", "write each target node's embedding")
-    for each in predict, recommend, embed:
+    explain = command("explain", "show the evidence behind one prediction", "explain")
+    curvature = command("curvature", "show what an MSGAT run's curvatures do", "curvature")
+    report = command("report", "write a run's results as one offline page", "report")
+    for each in predict, recommend, embed, explain, curvature, report:
         each.add_argument("run", metavar="RUN", type=Path, help="a saved run")
+    for each in predict, recommend, embed, explain:
         each.add_argument("--data", metavar="DATA", type=Path, help="new data of the same schema")
+    for each in predict, recommend, embed:
         each.add_argument(
             "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet file"
         )
@@ -69,6 +74,16 @@ def _parser() -> argparse.ArgumentParser:
     embed.add_argument(
         "--end", choices=["source", "target"], default="source", help="of the links, in a link run"
     )
+    explain.add_argument("--node", metavar="ID", required=True, help="the node, or a link's source")
+    explain.add_argument(
+        "--target", metavar="ID", help="a link's target (default: the best new one)"
+    )
+    explain.add_argument("--top", metavar="K", type=int, default=5, help="paths to show (5)")
+    curvature.add_argument(
+        "--retrain", action="store_true", help="also train flat and tied variants"
+    )
+    curvature.add_argument("--seeds", metavar="N", type=int, default=3, help="for --retrain (3)")
+    report.add_argument("--out", metavar="FILE", type=Path, required=True, help="an .html file")
     return parser
 
 
