@@ -162,13 +162,14 @@ class LinkPrediction:
         return found
 
     @cached_property
-    def _validation_requests(self) -> list[Request]:
+    def validation_requests(self) -> list[Request]:
+        """A fixed sample of the validation pairs. No source is in two of them."""
         rng = np.random.default_rng(0)
         return self._requests(self._links[VALIDATION], Stage.VALIDATION, _VALIDATION_STEPS, rng)
 
     def validation_loss(self, predictor: Predictor) -> float:
         """The training loss on a fixed sample of the validation pairs."""
-        requests = self._validation_requests
+        requests = self.validation_requests
         if not requests:
             return 0.0
         embedded = []
