@@ -40,6 +40,12 @@ class LabelSpreader:
         self._graph, self._node_type, self._paths, self._direct = graph, node_type, paths, direct
         self._folds = (mix(graph.nodes[node_type].keys, "label fold") % _FOLDS).astype(int)
 
+    def open_to(self, labels: sp.csr_array, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """Whether a row may receive each node's label, ``[N]``, and the labels' codes."""
+        labelled = np.diff(labels.indptr) > 0
+        hidden = labelled[row] & (self._folds == self._folds[row])
+        return labelled & ~hidden, labels @ _codes(labels.shape[1])
+
     def spread(self, labels: sp.csr_array) -> np.ndarray:
         """The mean label code of the labelled nodes that each route reaches, ``[N, routes, K]``."""
         size, rows = labels.shape[0], np.flatnonzero(np.diff(labels.indptr))

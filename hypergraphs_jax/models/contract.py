@@ -5,9 +5,11 @@
    is saved, and from which they can be rebuilt. Some rows of the type then give a padded batch.
 3. The model's Flax module maps a batch to an `Encoding`.
 4. The task turns embeddings into a loss and scores.
+
+To be explained, a model also lays out the `Evidence` that it reads about one node.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import flax.linen as nn
@@ -66,6 +68,52 @@ class Inputs(Protocol):
         """The same inputs with other labels visible."""
 
 
+class Source(NamedTuple):
+    """A metapath or a channel: one way in which a model learns about a node."""
+
+    name: str
+    view: str
+    types: tuple[str, ...] = ()  # the node types along its paths
+
+
+class Piece(NamedTuple):
+    """The paths of one source, by its index, that lead to one node. With no node, all of them."""
+
+    source: int
+    node: int | None = None
+
+
+Removal: TypeAlias = frozenset[Piece]
+
+
+def removed_nodes(removal: Removal) -> dict[int, list[int] | None]:
+    """For each source that a removal touches, the nodes that it loses, or None if it goes whole."""
+    lost: dict[int, list[Any]] = {}
+    for source, node in removal:
+        lost.setdefault(source, []).append(node)
+    return {source: None if None in nodes else nodes for source, nodes in lost.items()}
+
+
+class Weighed(NamedTuple):
+    """The weights that one source has for one node."""
+
+    attention: float | None = None  # its share among the sources
+    shares: Callable[[], np.ndarray] = lambda: np.zeros(0)  # each `Piece`'s, by its node's row
+    walk: Callable[[int], list[int]] = lambda node: []  # the rows along a piece's heaviest path
+
+
+class Evidence(Protocol):
+    """What a model reads about one node, in pieces that can be removed."""
+
+    sources: list[Source]
+
+    def batch(self, removals: Sequence[Removal]) -> Any:
+        """A row of the node for each removal, padded to shapes that are the same for any node."""
+
+    def weigh(self, batch: Any, attention: Mapping[str, np.ndarray]) -> list[Weighed]:
+        """Each source's weights, from a batch whose first row lacks nothing and its attention."""
+
+
 class Model(NamedTuple):
     """A model's parts. Its module is called as ``module(batch, train=...)``."""
 
@@ -75,4 +123,5 @@ class Model(NamedTuple):
     memory: Callable[[Visible, list[Metapath], np.ndarray, Any], float]
     inputs: Callable[..., Inputs]  # (visible, node type, settings, *, seed, state)
     module: Callable[[Any], nn.Module]  # (settings)
+    evidence: Callable[[Any, int], Evidence]  # (inputs, row)
     output_layer: Callable[[Any], nn.Module | None] = lambda settings: None  # after the task's head

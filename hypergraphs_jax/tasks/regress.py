@@ -31,7 +31,7 @@ class Regression(OnNodes):
         self, graph: Graph, stated: Values, settings: Settings, state: State | None = None
     ) -> None:
         super().__init__(graph, stated, settings)
-        self._values, train = stated.values, self.rows[TRAIN]
+        self.values, train = stated.values, self.rows[TRAIN]
         self.state = state or self._fit_scale()
         self._standard = ((stated.values - self.state["mean"]) / self.state["scale"])[:, None]
         self._design = linear.design(
@@ -52,7 +52,7 @@ class Regression(OnNodes):
         self.loss: Callable[..., Array] = _squared_loss
 
     def _fit_scale(self) -> State:
-        values = self._values[self.rows[TRAIN]]
+        values = self.values[self.rows[TRAIN]]
         if not self.validation_size or not np.ptp(values):
             raise InputError(
                 "Too few different labels to spare one for validation. Label more nodes."
@@ -89,26 +89,27 @@ class Regression(OnNodes):
         """Outputs are used as they are."""
         return {}
 
-    def _in_units(self, outputs: np.ndarray) -> np.ndarray:
+    def in_units(self, outputs: np.ndarray) -> np.ndarray:
+        """Outputs ``[rows, 1]`` in the label's units, ``[rows]``."""
         return self.state["mean"] + self.state["scale"] * outputs[:, 0]
 
     def score(self, predictor: Predictor, decision: State, rows: np.ndarray) -> dict[str, Any]:
         """RMSE and MAE, in the label's units."""
         outputs = predictor.outputs(rows) if len(rows) else np.zeros((0, 1))
-        return errors(self._values[rows], self._in_units(outputs))
+        return errors(self.values[rows], self.in_units(outputs))
 
     def baselines(self) -> dict[str, Any]:
         """The training labels' mean, and the linear model."""
         methods = {"mean": lambda rows: np.zeros((len(rows), 1)), "linear": self._linear}
         parts = {"validation": self.rows[VALIDATION], "test": self.rows[TEST]}
         return {
-            name: {p: errors(self._values[r], self._in_units(method(r))) for p, r in parts.items()}
+            name: {p: errors(self.values[r], self.in_units(method(r))) for p, r in parts.items()}
             for name, method in methods.items()
         }
 
     def predictions(self, predictor: Predictor, decision: State, rows: np.ndarray) -> pa.Table:
         """``prediction``, in the label's units."""
-        return pa.table({"prediction": self._in_units(predictor.outputs(rows))})
+        return pa.table({"prediction": self.in_units(predictor.outputs(rows))})
 
 
 def _squared_loss(outputs: Array, penalties: tuple[Array, ...], targets: Any) -> Array:

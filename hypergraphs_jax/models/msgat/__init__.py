@@ -2,6 +2,7 @@
 
 from hypergraphs_jax.models.contract import Model
 from hypergraphs_jax.models.msgat import inputs
+from hypergraphs_jax.models.msgat.evidence import InstanceEvidence
 from hypergraphs_jax.models.msgat.inputs import InstanceBatch, MSGATInputs
 from hypergraphs_jax.models.msgat.module import MSGAT, attend
 from hypergraphs_jax.models.msgat.settings import ADJUSTMENTS, PRESETS, MSGATSettings
@@ -15,4 +16,4 @@ __all__ = [
     "attend",
 ]
 
-MODEL = Model(PRESETS, ADJUSTMENTS, inputs.memory, MSGATInputs, MSGAT)
+MODEL = Model(PRESETS, ADJUSTMENTS, inputs.memory, MSGATInputs, MSGAT, InstanceEvidence)

@@ -1,8 +1,8 @@
 """From a graph to MSGAT's padded instance arrays."""
 
 import copy
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Self, TypeAlias
 
 import flax.struct
 import numpy as np
@@ -17,6 +17,9 @@ from hypergraphs_jax.sparse import SparseRows
 
 BLOCK = 8  # instances per block: one vector register of float32
 LANE = 64  # blocks per lane, unless one node's instances need more
+
+# One metapath's instances: how many each row has, [B], and their nodes, [instances, positions].
+Sample: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 
 @flax.struct.dataclass
@@ -108,17 +111,41 @@ class MSGATInputs:
         numbers = instances + [self._table.starts[t] for t in path.types]
         return np.where(numbers == numbers[:, :1], instances + self._table.own_start, numbers)
 
+    def _cap(self, draw: int) -> int:
+        return self._settings.cap if draw else self._settings.predict_cap
+
+    def _lane(self, draw: int) -> int:
+        return max(LANE, 2 * -(-self._cap(draw) // BLOCK))
+
+    def largest(self, copies: int) -> tuple[int, int, int]:
+        """The most lanes, nodes and sparse entries that copies of any one row take to predict."""
+        most = [int(min(each.counts.max(initial=0), self._cap(0))) for each in self._samplers]
+        lanes = sum(len(_lay_out(np.full(copies, taken), self._lane(0))[1]) for taken in most)
+        visits = sum(n * len(path.steps) for n, path in zip(most, self.metapaths, strict=True))
+        nodes = min(visits + 2, self._table.size)  # with the blank node and the row itself
+        return lanes, nodes, int(np.sort(np.diff(self._table._sparse.indptr))[-nodes:].sum())
+
+    def sample(self, rows: np.ndarray, draw: int = 0) -> list[Sample]:
+        """Each metapath's instances. Each ``draw`` samples anew where they exceed the cap."""
+        cap, seed = self._cap(draw), self.state["seed"]
+        return [sampler.sample(np.asarray(rows), cap, seed, draw) for sampler in self._samplers]
+
     def batch(self, rows: np.ndarray, draw: int = 0) -> InstanceBatch:
-        """The batch for these rows. Each ``draw`` samples anew where instances exceed the cap."""
-        cap = self._settings.cap if draw else self._settings.predict_cap
+        """The batch for these rows."""
+        rng = np.random.default_rng([self.state["seed"], draw, *rows[:1]]) if draw else None
+        return self.packed(self.sample(rows, draw), rng)
+
+    def packed(
+        self, samples: Sequence[Sample], rng: np.random.Generator | None = None
+    ) -> InstanceBatch:
+        """The batch of these instances. One for training takes ``rng``, to thin the features."""
         lengths = tuple(len(path.types) for path in self.metapaths)
-        lane, positions = max(LANE, 2 * -(-cap // BLOCK)), max(lengths)
+        lane, positions = self._lane(rng is not None), max(lengths)
         parts = []
-        for index, (path, sampler) in enumerate(zip(self.metapaths, self._samplers, strict=True)):
-            taken, instances = sampler.sample(np.asarray(rows), cap, self.state["seed"], draw)
+        for index, (taken, instances) in enumerate(samples):
             slots, segment, row = _lay_out(taken, lane)
             numbers = np.zeros((segment.size * BLOCK, positions), np.int64)
-            numbers[slots, : lengths[index]] = self._numbered(path, instances)
+            numbers[slots, : lengths[index]] = self._numbered(self.metapaths[index], instances)
             parts.append((numbers, np.full(len(row), index, np.int32), segment, row, [taken > 0]))
         numbers, metapath, segment, row, present = map(np.concatenate, zip(*parts, strict=True))
 
@@ -126,8 +153,7 @@ class MSGATInputs:
         visited[0] = visited[numbers] = True
         nodes = (np.cumsum(visited, dtype=np.int32) - 1)[numbers]
         dense, sparse = self._table.take(np.flatnonzero(visited))
-        if draw:
-            rng = np.random.default_rng([self.state["seed"], draw, *rows[:1]])
+        if rng is not None:
             sparse = self._table.thinned(sparse, rng)
 
         slot, position = np.nonzero(nodes)

@@ -94,9 +94,10 @@ class MVHGNNInputs:
         graph = visible.graph
         self.state = state or self._fit(visible, node_type, settings)
         self.metapaths = [Metapath.restore(path) for path in self.state["metapaths"]]
-        self._node_type, self._settings = node_type, settings
+        self.graph, self.node_type, self._settings = graph, node_type, settings
+        self._encoded: dict[str, np.ndarray] = {}
         features = {t: encode(graph, t, how) for t, how in self.state["encodings"].items()}
-        links = dict(_auxiliary_views(graph, node_type, features, settings))
+        links = self.links = dict(_auxiliary_views(graph, node_type, features, settings))
 
         ends = {Channel("original", path.name): path.end for path in self.metapaths}
         ends |= {channel: channel.name for channel in links}
@@ -111,9 +112,7 @@ class MVHGNNInputs:
 
         def store(channel: Channel, values: np.ndarray) -> None:
             slot = slots[self._channels.index(channel)]
-            slot[:, : values.shape[1]] = (
-                self._standardised(channel, values) if settings.rank else values
-            )
+            slot[:, : values.shape[1]] = self.standardised(channel, values)
 
         for index, values in propagate(graph, self.metapaths, features):
             store(Channel("original", self.metapaths[index].name), values)
@@ -121,8 +120,9 @@ class MVHGNNInputs:
             store(channel, matrix @ features[channel.name])  # Eq. 5
 
         closed = [path for path in self.metapaths[1:] if path.end == node_type]
-        direct = [matrix for channel, matrix in links.items() if channel.name == node_type]
-        self._spreader = LabelSpreader(graph, node_type, closed, direct)
+        direct = [channel for channel in links if channel.name == node_type]
+        self.label_routes = [Channel("original", path.name) for path in closed] + direct
+        self.spreader = LabelSpreader(graph, node_type, closed, [links[c] for c in direct])
         self._show(visible.labels)
 
     @staticmethod
@@ -132,8 +132,17 @@ class MVHGNNInputs:
         encodings = {t: fit_encoding(graph, t, node_type, settings.rank) for t in sorted(types)}
         return {"metapaths": paths, "encodings": encodings, "means": {}}
 
-    def _standardised(self, channel: Channel, values: np.ndarray) -> np.ndarray:
+    def features(self, node_type: str) -> np.ndarray:
+        """What channels take means of, ``[N, F]``. Training does not keep it."""
+        if node_type not in self._encoded:
+            how = self.state["encodings"][node_type]
+            self._encoded[node_type] = encode(self.graph, node_type, how)
+        return self._encoded[node_type]
+
+    def standardised(self, channel: Channel, values: np.ndarray) -> np.ndarray:
         """Centred rows of length one: long metapaths differ only a little from their mean."""
+        if not self._settings.rank:
+            return values
         reached = np.asarray(values.any(axis=1))
         means, name = self.state["means"], ": ".join(channel)
         if name not in means:
@@ -142,8 +151,8 @@ class MVHGNNInputs:
         return unit_rows(values - means[name], shortest=1e-4) * reached[:, None]
 
     def _show(self, labels: Mapping[str, sp.csr_array]) -> None:
-        known = labels.get(self._node_type) if self._settings.label_inputs else None
-        self._labels = None if known is None else self._spreader.spread(known)
+        self.known = labels.get(self.node_type) if self._settings.label_inputs else None
+        self._labels = None if self.known is None else self.spreader.spread(self.known)
 
     def with_labels(self, labels: Mapping[str, sp.csr_array]) -> Self:
         """The same inputs with other labels visible."""

@@ -68,6 +68,10 @@ class Classification(OnNodes):
     def probabilities(self, predictor: Predictor, decision: State, rows: np.ndarray) -> np.ndarray:
         """``[rows, C]``: calibrated, and with any baselines mixed in."""
         logits = predictor.outputs(rows) if len(rows) else np.zeros((0, len(self.classes)))
+        return self.from_logits(logits, decision, rows)
+
+    def from_logits(self, logits: np.ndarray, decision: State, rows: np.ndarray) -> np.ndarray:
+        """The `probabilities` of rows that have these logits."""
         probabilities = calibrated(logits, decision, self._stated.multilabel)
         for name, weight, state in decision["mix"]:
             if name not in self._mixed_in:

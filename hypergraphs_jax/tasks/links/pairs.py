@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from hypergraphs_jax.graph.matrices import row_blocks
 from hypergraphs_jax.graph.metapaths import Metapath
+from hypergraphs_jax.graph.propagation import propagate
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.tasks.links.item_model import ItemModel
 
@@ -26,6 +27,24 @@ def feature_names(paths: Sequence[Metapath]) -> list[str]:
     return ["item model", *(path.name for path in paths), "source's links", "target's links"]
 
 
+def _squashed(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.log(1 + np.abs(values)), values)
+
+
+class _ItemTerms(ItemModel):
+    """The item model, with a pair's score as a sum over the source's links."""
+
+    def __init__(self, links: sp.csr_array, ridge: float) -> None:
+        super().__init__(links, ridge)
+        self._links, self._ridge = links, ridge
+
+    def terms(self, source: int, target: int) -> np.ndarray:
+        """``[targets]``. Off the diagonal, XᵀX·P = −ridge·P, so P's column follows from X·P's."""
+        scores = self._left @ (self._inverse @ self._right[[target]].toarray()[0])
+        counted = self._links[[source]].toarray()[0] * (np.diff(self._right.indptr) > 0)
+        return counted * (scores.astype(float) @ self._links) / -self._ridge
+
+
 class PairFeatures:
     """The item model's score, the chance that a walk along each metapath leads from source to
     target, and the number of links at both ends, all on a logarithmic scale.
@@ -37,7 +56,7 @@ class PairFeatures:
         self, graph: Graph, relation: str, paths: Sequence[Metapath], ridge: float, scale: float
     ) -> None:
         self._graph, self._paths, self._scale = graph, paths, np.float32(scale)
-        self._items = ItemModel(linked(graph, relation), ridge)
+        self._items = _ItemTerms(linked(graph, relation), ridge)
         self._last = {path.steps[-1]: graph.means(path.steps[-1]).T.tocsr() for path in paths}
         # A node may be in the data only because of a held-out link, so having none must look
         # no different from having one.
@@ -59,8 +78,23 @@ class PairFeatures:
         for at in row_blocks(np.arange(len(sources)), self._widest, _BLOCK):
             block, rows = result[at[0] : at[-1] + 1], sources[at]
             items = self._items.scores(rows, targets)
-            block[:, 0] = np.copysign(np.log(1 + np.abs(items) * _ITEM_SCALE), items).T
+            block[:, 0] = _squashed(items * _ITEM_SCALE).T
             for index, path in enumerate(self._paths, 1):
                 block[:, index] = np.log(1 + self._walks(path, rows, last[path.steps[-1]])).T
         result[:, -2], result[:, -1] = self._degrees[0][sources, None], of_targets
         return result
+
+    def terms(self, source: int, target: int) -> list[np.ndarray]:
+        """All features of a pair but the last two, as sums over the source's neighbours."""
+        terms = [self._items.terms(source, target) * _ITEM_SCALE]
+        for path in self._paths:
+            arrived = self._scale * (np.arange(len(self._degrees[1])) == target)
+            onward = path._replace(steps=path.steps[1:])
+            [(_, chances)] = propagate(self._graph, [onward], {path.end: arrived})
+            terms.append(self._graph.means(path.steps[0])[[source]].toarray()[0] * chances)
+        return terms
+
+    @staticmethod
+    def of_terms(terms: np.ndarray) -> np.ndarray:
+        """The feature that these `terms` add up to."""
+        return _squashed(terms.sum())

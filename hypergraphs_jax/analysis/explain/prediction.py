@@ -1,0 +1,73 @@
+"""One prediction as a function of the evidence that is removed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.models.contract import Piece, Removal, Source, Weighed
+
+_MEASURED_PATHS = 96
+
+
+class Prediction(ABC):
+    """A probability, a number or a link's score. Rows are in `Nodes.order`."""
+
+    graph: Graph
+    sources: list[Source]
+    weighed: list[Weighed]  # for each source
+
+    @abstractmethod
+    def values(self, removals: Sequence[Removal]) -> np.ndarray:
+        """The prediction after each removal."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """What is predicted, and the ``parts`` that add up to it."""
+
+    def strength(self, effects: np.ndarray) -> np.ndarray:
+        """What evidence is ranked by. It counts whichever way it moves the prediction."""
+        return np.abs(effects)
+
+    def label(self, node_type: str, row: int) -> str | float | None:
+        """A node's label, if it is one that trained the model."""
+        return None
+
+    def node(self, node_type: str, row: int) -> dict[str, Any]:
+        """A node as the user knows it."""
+        nodes = self.graph.nodes[node_type]
+        name = None if nodes.names is None else nodes.names[row]
+        return {"type": node_type, "id": nodes.ids[row], "name": name or None}
+
+    def effects(self, removals: Iterable[Iterable[Piece]]) -> np.ndarray:
+        """How much each removal lowers the prediction."""
+        values = self.values([frozenset(), *map(frozenset, removals)])
+        return values[0] - values[1:]
+
+    @cached_property
+    def source_effects(self) -> np.ndarray:
+        """The effect of each whole source."""
+        return self.effects([Piece(source)] for source in range(len(self.sources)))
+
+    @cached_property
+    def shares(self) -> list[np.ndarray]:
+        """For each source, the share of each `Piece` by its node. The node itself is no path."""
+        pairs = zip(self.sources, self.weighed, strict=True)
+        return [each.shares() if len(source.types) > 1 else np.zeros(0) for source, each in pairs]
+
+    def strongest_paths(self, top: int) -> dict[Piece, float]:
+        """The ``top`` pieces with their effects, strongest first.
+
+        Only the most promising are measured: by their share times their source's effect.
+        """
+        most, promise = max(_MEASURED_PATHS, 2 * top), {}
+        for source, shares in enumerate(map(np.abs, self.shares)):
+            for node in np.argsort(-shares, kind="stable")[: min(most, np.count_nonzero(shares))]:
+                promise[Piece(source, int(node))] = shares[node] * abs(self.source_effects[source])
+        pieces = sorted(promise, key=lambda piece: -promise[piece])[:most]
+        effects = self.effects([piece] for piece in pieces)
+        best = np.argsort(-self.strength(effects), kind="stable")[:top]
+        return {pieces[index]: float(effects[index]) for index in best}
