@@ -76,6 +76,7 @@ def test_it_learns_classes_and_links_and_moves_its_curvatures():
     run = hg.fit(papers(), epochs=80, mix_baselines=False, **options)
     assert run.metrics["test"]["macro_f1"] > 0.8
     assert np.ptp(run.params[0]["towers_0"]["log_curvature"]) > 0.01
-    run = hg.fit(shop(users=400), pair_features=False, folds=9, **options)
+    light = {"dropout": 0, "feature_dropout": 0.2, "path_dropout": 0}
+    run = hg.fit(shop(users=400), pair_features=False, folds=9, **light, **options)
     assert run.metrics["test"]["roc_auc"] > 0.75
     assert run.params[0]["head"]["log_curvature"] != 0
