@@ -6,6 +6,7 @@ from typing import Any
 from hypergraphs_jax.analysis import explain as analysis
 from hypergraphs_jax.cli.caching import keep_compiled_code
 from hypergraphs_jax.cli.printing import table_text
+from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.run.trained import load_run
 
 
@@ -30,12 +31,21 @@ def _table(records: list[dict[str, Any]], **titles: str) -> str:
     return table_text([{titles[key]: record[key] for key in filled} for record in records])
 
 
+def _paths(paths: list[dict[str, Any]], heading: str) -> str:
+    """Two lines for each, since a path alone can fill the terminal's width."""
+    lines = [
+        f"{path['effect']:>10.4g}  {path['name']} ({path['view']}), share {path['weight']:.2g}\n"
+        f"{'':12}{' -> '.join(map(_node, path['nodes']))}"
+        for path in paths
+    ]
+    return "\n".join([heading, *lines]) if lines else ""
+
+
 def _text(found: dict[str, Any]) -> str:
     measure, subject = found["measure"], _node(found["node"])
     subject += f" -> {_node(found['target'])}" if "target" in found else ""
     chosen = f" {found['prediction']}," if "probabilities" in found else ""
     evidence = [record for record in found["evidence"] if record["effect"]]
-    paths = [path | {"nodes": " -> ".join(map(_node, path["nodes"]))} for path in found["paths"]]
     parts = [
         f"{subject}:{chosen} {measure} {found['value']:,.4f}\n"
         f"An effect is how much the {measure} falls without that evidence.",
@@ -43,8 +53,8 @@ def _text(found: dict[str, Any]) -> str:
         and _table(found["parts"], name="made of", weight="weight", value="contribution"),
         len(found["views"]) > 1 and _table(found["views"], view="view", effect="effect"),
         _table(evidence, name="evidence", view="view", effect="effect", weight="attention"),
-        _table(paths, effect="effect", weight="share", view="view", name="of", nodes="path"),
-        paths and f"These paths together have the effect {found['paths_effect']:.4g}.",
+        _paths(found["paths"], f"Paths, with the effect {found['paths_effect']:.4g} together:"),
+        _paths(found["neighbours"], "Labelled neighbours:"),
     ]
     return "\n\n".join(str(part) for part in parts if part)
 
@@ -53,5 +63,8 @@ def explain(options: Namespace) -> tuple[dict[str, Any], str]:
     """The explanation as an object and as text."""
     keep_compiled_code()
     run = load_run(options.run).on(options.data)
-    found = analysis.explain(run, options.node, target=options.target, top=options.top)
+    try:
+        found = analysis.explain(run, options.node, target=options.target, top=options.top)
+    except InputError as error:  # it may list the user's ids
+        raise InputError(_inert(str(error))) from error
     return found | ({"unseen": run.unseen} if run.unseen else {}), _text(_inert(found))

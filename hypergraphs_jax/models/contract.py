@@ -74,6 +74,7 @@ class Source(NamedTuple):
     name: str
     view: str
     types: tuple[str, ...] = ()  # the node types along its paths
+    labels: bool = False  # whether it reads the training labels of the nodes at their ends
 
 
 class Piece(NamedTuple):

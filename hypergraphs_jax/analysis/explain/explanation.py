@@ -73,7 +73,7 @@ def _path(found: Prediction, piece: Piece, effect: float) -> dict[str, Any]:
 def explain(
     run: Run, node: str, *, target: str | None = None, top: int = 5, data: NewData | None = None
 ) -> dict[str, Any]:
-    """The ``views``, the ``evidence`` in them and the ``top`` ``paths`` behind one prediction.
+    """The ``views``, ``evidence``, ``paths`` and labelled ``neighbours`` behind one prediction.
 
     Each has the ``effect`` by which the prediction's ``value`` falls without it. In a link run,
     the prediction is the link to ``target`` or else the best recommendation.
@@ -100,6 +100,7 @@ def explain(
                 for source, e, each in evidence
             ]
         ),
-        "paths": [_path(found, piece, effect) for piece, effect in paths.items()],
+        "paths": [_path(found, *each) for each in paths.items()],
         "paths_effect": together,
+        "neighbours": [_path(found, *each) for each in found.strongest_neighbours(top).items()],
     }

@@ -65,8 +65,8 @@ class LinkScore(Prediction):
     def summary(self) -> dict[str, Any]:
         """The score is a sum of the embeddings' part and the pair features'."""
         pieces = [Piece(source) for source in range(len(self.sources))]
-        removals = [], pieces[self._embedded :], pieces
-        score, embedded, blank = self.values([frozenset(each) for each in removals]).tolist()
+        removals = [frozenset(pieces[first:]) for first in (len(pieces), self._embedded, 0)]
+        score, embedded, blank = self.values(removals).tolist()
         parts = {"no evidence": blank, "embeddings": embedded - blank}
         parts |= {"pair features": score - embedded} if self._pair else {}
         source, target = map(self.node, self._ensemble.task.node_types, self._rows)

@@ -1,4 +1,4 @@
-"""A link's pair features as evidence. A piece is the paths through one of the source's neighbours."""
+"""A link's pair features as evidence. A piece is the paths that share their first step."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial

@@ -10,7 +10,7 @@ import numpy as np
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models.contract import Piece, Removal, Source, Weighed
 
-_MEASURED_PATHS = 96
+_MEASURED_PATHS, _MEASURED_NEIGHBOURS = 96, 32
 
 
 class Prediction(ABC):
@@ -58,16 +58,38 @@ class Prediction(ABC):
         pairs = zip(self.sources, self.weighed, strict=True)
         return [each.shares() if len(source.types) > 1 else np.zeros(0) for source, each in pairs]
 
-    def strongest_paths(self, top: int) -> dict[Piece, float]:
-        """The ``top`` pieces with their effects, strongest first.
-
-        Only the most promising are measured: by their share times their source's effect.
-        """
-        most, promise = max(_MEASURED_PATHS, 2 * top), {}
-        for source, shares in enumerate(map(np.abs, self.shares)):
+    def _promising(self, sources: Iterable[int], most: int) -> dict[Piece, float]:
+        """Each source's ``most`` heaviest pieces, by their share times the source's effect."""
+        promise = {}
+        for source in sources:
+            shares = np.abs(self.shares[source])
             for node in np.argsort(-shares, kind="stable")[: min(most, np.count_nonzero(shares))]:
                 promise[Piece(source, int(node))] = shares[node] * abs(self.source_effects[source])
-        pieces = sorted(promise, key=lambda piece: -promise[piece])[:most]
-        effects = self.effects([piece] for piece in pieces)
+        return dict(sorted(promise.items(), key=lambda item: -item[1]))
+
+    def _strongest(self, removals: dict[Piece, list[Piece]], top: int) -> dict[Piece, float]:
+        pieces, effects = list(removals), self.effects(removals.values())
         best = np.argsort(-self.strength(effects), kind="stable")[:top]
         return {pieces[index]: float(effects[index]) for index in best}
+
+    def strongest_paths(self, top: int) -> dict[Piece, float]:
+        """The ``top`` pieces with their effects. Only the most promising are measured."""
+        most = max(_MEASURED_PATHS, 2 * top)
+        pieces = list(self._promising(range(len(self.sources)), most))[:most]
+        return self._strongest({piece: [piece] for piece in pieces}, top)
+
+    def strongest_neighbours(self, top: int) -> dict[Piece, float]:
+        """The ``top`` labelled nodes, each as its most promising piece.
+
+        The effect is that of removing the node from every source that brings labels.
+        """
+        most, removals = max(_MEASURED_NEIGHBOURS, 2 * top), dict[Piece, list[Piece]]()
+        routes = [index for index, source in enumerate(self.sources) if source.labels]
+        for source, node in self._promising(routes, _MEASURED_PATHS + most):
+            assert node is not None
+            known = self.label(self.sources[source].types[-1], node) is not None
+            if known and all(node != piece.node for piece in removals):
+                removals[Piece(source, node)] = [Piece(route, node) for route in routes]
+            if len(removals) == most:
+                break
+        return self._strongest(removals, top)

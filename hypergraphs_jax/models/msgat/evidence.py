@@ -20,7 +20,11 @@ class InstanceEvidence:
     """An `Evidence`. Attention spreads over the instances and metapaths that a removal leaves."""
 
     def __init__(self, inputs: MSGATInputs, row: int) -> None:
-        self.sources = [Source(path.name, "metapath", path.types) for path in inputs.metapaths]
+        labelled = inputs.state["columns"]["labels"]
+        self.sources = [
+            Source(path.name, "metapath", path.types, path.end in labelled)
+            for path in inputs.metapaths
+        ]
         self._inputs = inputs
         self._instances = [instances for _, instances in inputs.sample(np.array([row]))]
 
@@ -29,9 +33,8 @@ class InstanceEvidence:
         kept = [np.ones((len(removals), len(each)), bool) for each in self._instances]
         for row, removal in enumerate(removals):
             for source, ends in removed_nodes(removal).items():
-                kept[source][row] = ends is not None and ~np.isin(
-                    self._instances[source][:, -1], ends
-                )
+                last = self._instances[source][:, -1]
+                kept[source][row] = False if ends is None else ~np.isin(last, ends)
         samples = zip(kept, self._instances, strict=True)
         batch = self._inputs.packed([(k.sum(axis=1), each[k.nonzero()[1]]) for k, each in samples])
         lanes, nodes, entries = self._inputs.largest(len(removals))

@@ -31,10 +31,11 @@ class ChannelEvidence:
         self._paths = {Channel("original", path.name): path for path in inputs.metapaths}
         channels = [channel for channel in self._whole.channels if channel != LABELS]
         routes = inputs.label_routes if self._whole.label_width else []
-        self._routes, self._channels = channels + routes, len(channels)
-        self.sources = [Source(c.name, c.view, self._types(c)) for c in channels] + [
-            Source(c.name if c in self._paths else c.view, "labels", self._types(c)) for c in routes
-        ]
+        self._routes = channels + routes
+        self.sources = [Source(c.name, c.view, self._types(c)) for c in channels]
+        for route in routes:
+            name = route.name if route in self._paths else route.view
+            self.sources.append(Source(name, "labels", self._types(route), labels=True))
         self._means: dict[int, _Mean] = {}
 
     def _types(self, route: Channel) -> tuple[str, ...]:
@@ -48,11 +49,11 @@ class ChannelEvidence:
                 weights = reach(inputs.graph, path.steps, path.start, self._row)[-1]
             else:
                 weights = inputs.links[route][[self._row]].toarray()[0]
-            if source < self._channels:
-                values = inputs.features(self.sources[source].types[-1])
-            else:
+            if self.sources[source].labels:
                 shown, values = inputs.spreader.open_to(inputs.known, self._row)
                 weights = weights * shown
+            else:
+                values = inputs.features(self.sources[source].types[-1])
             ends = np.flatnonzero(weights)
             self._means[source] = _Mean(ends, weights[ends], values[ends])
         return self._means[source]
@@ -61,7 +62,7 @@ class ChannelEvidence:
         ends, weights, values = self._mean(source)
         kept = weights * ~np.isin(ends, lost)
         mean = kept @ values / (kept.sum() or 1)
-        if source >= self._channels:
+        if self.sources[source].labels:
             return mean
         return self._inputs.standardised(self._routes[source], mean[None] * weights.sum())[0]
 
@@ -82,21 +83,18 @@ class ChannelEvidence:
         return np.bincount(ends, weights / weights.sum())
 
     def _walk(self, source: int, end: int) -> list[int]:
-        path = self._paths.get(self._routes[source])
-        return (
-            heaviest_walk(self._inputs.graph, path.steps, self._row, end)
-            if path
-            else [self._row, end]
-        )
+        if path := self._paths.get(self._routes[source]):
+            return heaviest_walk(self._inputs.graph, path.steps, self._row, end)
+        return [self._row, end]
 
     def weigh(self, batch: ChannelBatch, attention: Mapping[str, np.ndarray]) -> list[Weighed]:
-        """Each piece's weight in its mean. With the transformer, the attention that channels get."""
-        received = attention["channel"][0].mean(axis=0)[: self._channels] if attention else []
+        """Each piece's weight in its mean. With the transformer, each channel's attention."""
+        received = attention["channel"][0].mean(axis=0).tolist() if attention else None
         return [
             Weighed(
-                float(received[source]) if source < len(received) else None,
-                partial(self._shares, source),
-                partial(self._walk, source),
+                received[index] if received and not source.labels else None,
+                partial(self._shares, index),
+                partial(self._walk, index),
             )
-            for source in range(len(self.sources))
+            for index, source in enumerate(self.sources)
         ]
