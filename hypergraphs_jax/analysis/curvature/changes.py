@@ -54,7 +54,7 @@ def together(members: Sequence[Probe]) -> dict[str, dict[str, float]]:
 
 def one_at_a_time(members: Sequence[Probe]) -> np.ndarray:
     """Each row's change, ``[rows, K, 1 + factors]``: for a flat space, then for `FACTORS`."""
-    return pooled(members, lambda probe: row_profiles(probe, probe.log_c, (0.0, *FACTORS)))
+    return pooled(members, lambda probe: row_profiles(probe, probe.log_c, np.r_[0, FACTORS]))
 
 
 def described(members: Sequence[Probe], changes: np.ndarray) -> list[dict[str, Any]]:

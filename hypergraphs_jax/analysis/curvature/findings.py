@@ -1,6 +1,7 @@
 """All that can be said of a run's curvatures without training again."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from hypergraphs_jax.analysis.curvature.intervals import (
     standard_error,
 )
 from hypergraphs_jax.analysis.curvature.probing import Probe, metapaths_of, probes, settings_of
-from hypergraphs_jax.graph.hyperbolicity import metapath_hyperbolicity
+from hypergraphs_jax.graph.hyperbolicity import hyperbolicity
 from hypergraphs_jax.graph.instances import count_instances
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.typed import Graph
@@ -26,8 +27,8 @@ from hypergraphs_jax.tasks.contract import Stage
 
 _QUANTILES = {"least": 0.0, "median": 0.5, "p90": 0.9, "p99": 0.99, "most": 1.0}
 _ESTIMATOR = (
-    "the mean four-point delta over all quadruples of up to 64 nodes, drawn uniformly from the "
-    "largest component of the graph that joins the two ends of each instance"
+    "the mean four-point delta of quadruples among up to 512 nodes, drawn uniformly from the "
+    "largest component of the relations that the metapath walks"
 )
 _CAVEATS = (
     "The weights were trained with these curvatures, so a rise in loss shows that they rely on "
@@ -37,27 +38,33 @@ _CAVEATS = (
 )
 
 
-def _structure(graph: Graph, path: Metapath) -> dict[str, Any]:
-    counts, delta = count_instances(graph, path), metapath_hyperbolicity(graph, path)
+def _instances(graph: Graph, path: Metapath) -> dict[str, Any]:
+    counts = count_instances(graph, path)
     quantiles = np.quantile(counts, list(_QUANTILES.values()), method="inverted_cdf")
     return {
         "coverage": float(np.mean(counts > 0)),
         "instances": dict(zip(_QUANTILES, map(int, quantiles), strict=True)),
-        "delta": delta and delta._asdict(),
     }
 
 
 def _metapaths(run: Run, members: Sequence[Probe]) -> list[dict[str, Any]]:
     graph, towers = run.ensemble(Stage.VALIDATION).task.visible().graph, metapaths_of(run)
-    structure = {path: _structure(graph, path) for path in set().union(*towers)}
     measured = zip(*map(bending, members), strict=True)
+
+    @cache
+    def delta(relations: frozenset[str]) -> dict[str, Any] | None:
+        walked = Graph(graph.nodes, {name: graph.relations[name] for name in relations})
+        found = hyperbolicity(walked.merged()[0])
+        return found._asdict() if found else None
+
     return [
         {
             "metapath": path.name,
             "node_type": path.start,
             "end": members[0].end(f"towers_{tower}"),
             **{name: float(np.mean([each[name][m] for each in own])) for name in own[0]},
-            **structure[path],
+            **_instances(graph, path),
+            "delta": delta(frozenset(step.relation for step in path.steps)),
         }
         for tower, (paths, own) in enumerate(zip(towers, measured, strict=True))
         for m, path in enumerate(paths)
@@ -104,9 +111,9 @@ def verdict(together: dict[str, dict[str, float]], tally: dict[str, Any], loss: 
     if "tied" in together:
         sentences.append(f"Giving all metapaths one curvature {in_words(together['tied'], loss)}.")
     sentences.append(
-        f"Of {tally['comparisons']} changes to one curvature at a time, {tally['clear']} have "
-        f"intervals that exclude zero, and {tally['clear_after_correction']} after Bonferroni's "
-        "correction for making so many."
+        f"Of {tally['comparisons']} changes to one curvature at a time, {tally['clear']} show an "
+        f"effect beyond their interval and rounding, and {tally['clear_after_correction']} after "
+        "Bonferroni's correction for making so many."
     )
     return " ".join(sentences)
 

@@ -1,6 +1,6 @@
 """From a run to its validation rows, as arrays for pure functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -13,6 +13,7 @@ from jax import Array
 from hypergraphs_jax.data.dataset import VALIDATION
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.metapaths import Metapath
+from hypergraphs_jax.models.contract import Inputs
 from hypergraphs_jax.models.msgat import MSGATSettings
 from hypergraphs_jax.padding import lengths, stack
 from hypergraphs_jax.run.trained import Run
@@ -41,8 +42,7 @@ class Step(NamedTuple):
     offsets: np.ndarray  # [B, 1], added to the head's outputs
 
 
-@flax.struct.dataclass
-class Probe:
+class Probe(flax.struct.PyTreeNode):
     """One member's weights and validation rows. It is a pytree, so pass it through `jax.jit`.
 
     For links a row is a source, and its loss covers a sample of the targets.
@@ -50,8 +50,8 @@ class Probe:
 
     params: Any
     steps: Step  # stacked
-    places: Array  # [rows] where each row lies among the steps' padded rows
-    nodes: Array  # [rows] each row's position in the data's own `Nodes.ids`
+    places: Array | np.ndarray  # [rows] where each row lies among the steps' padded rows
+    nodes: Array | np.ndarray  # [rows] each row's position in the data's own `Nodes.ids`
     network: Network = flax.struct.field(pytree_node=False)
     # The task's mean loss on nodes. None for links, whose targets are the weights of pairs.
     mean_loss: Callable[..., Array] | None = flax.struct.field(pytree_node=False)
@@ -130,13 +130,19 @@ def _requests(task: Task, batch_size: int) -> list[Request]:
         return [Request((part,), task.targets(part)) for part in parts]
     assert isinstance(task, LinkPrediction)
     requests, weighted = task.validation_requests, []
-    rows = sum(len(request.rows[0]) for request in requests)
+    scale = -2 * sum(len(request.rows[0]) for request in requests) / max(len(requests), 1)
     for request in requests:
         # A logistic loss has the slope ∓1/2 at zero, so this reads off each pair's true weight.
         penalties = tuple(np.zeros(len(part)) for part in request.rows)
         slopes = jax.grad(task.loss)(np.zeros_like(request.targets), penalties, request.targets)
-        weighted.append(request._replace(targets=np.asarray(slopes) * (-2 * rows / len(requests))))
+        weighted.append(request._replace(targets=np.asarray(slopes) * scale))
     return weighted
+
+
+def _step(task: Task, inputs: Sequence[Inputs], request: Request) -> Step:
+    batches = [tower.batch(rows) for tower, rows in zip(inputs, request.rows, strict=True)]
+    offsets = np.zeros((len(request.rows[0]), 1)) + task.offsets(request.rows[0])
+    return Step((*batches, *request.extras), request.targets, offsets.astype(np.float32))
 
 
 def probes(run: Run) -> list[Probe]:
@@ -149,26 +155,19 @@ def probes(run: Run) -> list[Probe]:
             "more labels or links, or give more of them to validation."
         )
 
-    def step(member: int, request: Request) -> Step:
-        towers, rows = (
-            zip(ensemble.members[member].inputs, request.rows, strict=True),
-            request.rows[0],
-        )
-        offsets = np.zeros((len(rows), 1)) + ensemble.tasks[member].offsets(rows)
-        batches = (*(inputs.batch(part) for inputs, part in towers), *request.extras)
-        return Step(batches, request.targets, offsets.astype(np.float32))
-
-    steps = [[step(member, request) for request in own] for member, own in enumerate(requests)]
+    steps = [
+        [_step(task, member.inputs, request) for request in own]
+        for task, member, own in zip(ensemble.tasks, ensemble.members, requests, strict=True)
+    ]
     sizes = np.max([lengths(each) for own in steps for each in own], axis=0)
     towers = tuple(tower.clone(forward_mode=True) for tower in ensemble.network.towers)
-    network, order = (
-        ensemble.network.clone(towers=towers),
-        run.data.graph.nodes[ensemble.task.node_types[0]].order,
-    )
+    network, curvatures = ensemble.network.clone(towers=towers), _curvatures(run)
+    order = run.data.graph.nodes[ensemble.task.node_types[0]].order
     mean_loss, found = ensemble.task.loss if isinstance(ensemble.task, OnNodes) else None, []
     for params, own, asked in zip(run.params, steps, requests, strict=True):
         stacked, rows = stack(own, sizes), [request.rows[0] for request in asked]
         real = np.arange(stacked.offsets.shape[1]) < np.array([[len(part)] for part in rows])
-        arrays = params, stacked, np.flatnonzero(real), order[np.concatenate(rows)]
-        found.append(Probe(*jax.device_put(arrays), network, mean_loss, _curvatures(run)))
+        places, nodes = np.flatnonzero(real), order[np.concatenate(rows)]
+        probe = Probe(params, stacked, places, nodes, network, mean_loss, curvatures)
+        found.append(jax.device_put(probe))
     return found

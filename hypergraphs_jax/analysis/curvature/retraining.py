@@ -28,8 +28,9 @@ def without_test(data: Dataset) -> Dataset:
     task = data.task
     assert task is not None and task.split is not None
     if isinstance(task, Links):
-        test = entries_where(task.split, task.split.data == TEST)
-        kept = replace(task, split=without(task.split, test), pairs=None)
+        links: sp.csr_array = task.split
+        test = entries_where(links, links.data == TEST)
+        kept = replace(task, split=without(links, test), pairs=None)
         return replace(data, graph=hide(data.graph, task.relation, test), task=kept)
     shown = np.isin(task.split, (TRAIN, VALIDATION))
     split = np.where(shown, task.split, UNUSED).astype(np.int8)
