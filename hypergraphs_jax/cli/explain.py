@@ -5,18 +5,8 @@ from typing import Any
 
 from hypergraphs_jax.analysis import explain as analysis
 from hypergraphs_jax.cli.caching import keep_compiled_code
-from hypergraphs_jax.cli.printing import table_text
-from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.cli.printing import inert, table_text
 from hypergraphs_jax.run.trained import load_run
-
-
-def _inert(value: Any) -> Any:
-    """The value with every control character in its text spelled out."""
-    if isinstance(value, str):
-        return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in value)
-    if isinstance(value, dict):
-        return {key: _inert(each) for key, each in value.items()}
-    return [_inert(each) for each in value] if isinstance(value, list) else value
 
 
 def _node(node: dict[str, Any]) -> str:
@@ -63,8 +53,5 @@ def explain(options: Namespace) -> tuple[dict[str, Any], str]:
     """The explanation as an object and as text."""
     keep_compiled_code()
     run = load_run(options.run).on(options.data)
-    try:
-        found = analysis.explain(run, options.node, target=options.target, top=options.top)
-    except InputError as error:  # it may list the user's ids
-        raise InputError(_inert(str(error))) from error
-    return found | ({"unseen": run.unseen} if run.unseen else {}), _text(_inert(found))
+    found = analysis.explain(run, options.node, target=options.target, top=options.top)
+    return found | ({"unseen": run.unseen} if run.unseen else {}), _text(inert(found))

@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from hypergraphs_jax import __version__
+from hypergraphs_jax.cli.printing import inert
 from hypergraphs_jax.errors import InputError
 
 _DATA = "a graph.toml or its folder, an HGB or GTN folder or zip, or a name such as hgb-dblp"
@@ -99,7 +100,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         result, text = getattr(import_module(options.module), options.command)(options)
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {inert(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

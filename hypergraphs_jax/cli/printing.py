@@ -1,15 +1,31 @@
 """Results as text."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
+
+
+def inert(value: Any) -> Any:
+    """The value with every control character in its text spelled out, for a terminal."""
+    if isinstance(value, str):
+        return "".join(ascii(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in value)
+    if isinstance(value, dict):
+        return {key: inert(each) for key, each in value.items()}
+    return [inert(each) for each in value] if isinstance(value, list) else value
 
 
 def _cell(value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
-        return f"{value:,.4f}" if 1e-3 <= abs(value) < 1e3 or not value else f"{value:.4g}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
+        return (
+            f"{value:,.4f}"
+            if 1e-3 <= abs(value) < 1e3 or not value
+            else f"{value:,.0f}"
+            if 1e3 <= abs(value) < 1e12
+            else f"{value:.2g}"
+        )
+    return f"{value:,}" if isinstance(value, int) else inert(str(value))
 
 
 def table_text(records: Sequence[dict[str, Any]]) -> str:

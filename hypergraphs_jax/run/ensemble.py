@@ -115,10 +115,14 @@ class Ensemble:
         outputs = [m.decode(*e, *inputs[towers:]) for m, e in zip(self.members, own, strict=True)]
         return np.mean(outputs, axis=0)
 
-    def outputs(self, rows: np.ndarray) -> np.ndarray:
-        """The mean output. A row that some members never trained on gets theirs alone."""
+    def voters(self, rows: np.ndarray) -> np.ndarray:
+        """``[members, rows]``: those that never trained on a row, or all where none is such."""
         unseen = np.array([cast(OnNodes, task).split[rows] != TRAIN for task in self.tasks])
-        voters = unseen | ~unseen.any(axis=0)
+        return unseen | ~unseen.any(axis=0)
+
+    def outputs(self, rows: np.ndarray) -> np.ndarray:
+        """The mean output of each row's `voters`."""
+        voters = self.voters(rows)
         votes = [
             (np.flatnonzero(v), member) for v, member in zip(voters, self.members, strict=True)
         ]

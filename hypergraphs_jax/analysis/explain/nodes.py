@@ -23,8 +23,7 @@ class _OnNode(Prediction):
     def __init__(self, run: Run, row: int, baselines: Sequence[str]) -> None:
         ensemble = run.ensemble()
         tasks = cast(list[OnNodes], ensemble.tasks)
-        unseen = [index for index, task in enumerate(tasks) if task.split[row] != TRAIN]
-        voters = unseen or range(len(tasks))
+        voters = np.flatnonzero(ensemble.voters(np.array([row])))
         self._row, self._type = row, ensemble.task.node_types[0]
         self._voters: list[Any] = [tasks[index] for index in voters]
         self._tower = Tower(model_named(run.model), [ensemble.members[i] for i in voters], 0, row)

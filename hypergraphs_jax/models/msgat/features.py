@@ -106,6 +106,11 @@ class NodeTable:
         # One spare column keeps the matrix from being empty when there is nothing else.
         self._sparse = sp.hstack([*sparse, sp.csr_array((self.size, 1), dtype="f")], format="csr")
 
+    @property
+    def lengths(self) -> np.ndarray:
+        """Each row's number of sparse entries."""
+        return np.diff(self._sparse.indptr)
+
     def thinned(self, sparse: sp.csr_array, rng: np.random.Generator) -> sp.csr_array:
         """About ``feature_cap`` of each row's features, scaled to keep the mean, and all marks.
 

@@ -123,7 +123,7 @@ class MSGATInputs:
         lanes = sum(len(_lay_out(np.full(copies, taken), self._lane(0))[1]) for taken in most)
         visits = sum(n * len(path.steps) for n, path in zip(most, self.metapaths, strict=True))
         nodes = min(visits + 2, self._table.size)  # with the blank node and the row itself
-        return lanes, nodes, int(np.sort(np.diff(self._table._sparse.indptr))[-nodes:].sum())
+        return lanes, nodes, int(np.sort(self._table.lengths)[-nodes:].sum())
 
     def sample(self, rows: np.ndarray, draw: int = 0) -> list[Sample]:
         """Each metapath's instances. Each ``draw`` samples anew where they exceed the cap."""

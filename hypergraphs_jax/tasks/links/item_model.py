@@ -28,6 +28,7 @@ class ItemModel:
     """
 
     def __init__(self, links: sp.csr_array, ridge: float) -> None:
+        self._links, self._ridge = links, ridge
         columns, degrees = links.T.tocsr(), links.sum(axis=0)
         sources, targets = np.flatnonzero(links.sum(axis=1)), np.flatnonzero(degrees)
         if not len(sources):
@@ -50,3 +51,12 @@ class ItemModel:
         """``[targets, sources]``, for all targets unless some are given."""
         right = self._right if targets is None else self._right[targets]
         return right @ (self._left[sources] @ self._inverse).T
+
+    def terms(self, source: int, target: int) -> np.ndarray:
+        """A pair's score as a sum over the source's links, ``[targets]``.
+
+        Off the diagonal, XᵀX·P = −ridge·P, so P's column follows from that of X·P.
+        """
+        scores = self._left @ (self._inverse @ self._right[[target]].toarray()[0])
+        counted = self._links[[source]].toarray()[0] * (np.diff(self._right.indptr) > 0)
+        return counted * (scores.astype(float) @ self._links) / -self._ridge

@@ -31,20 +31,6 @@ def _squashed(values: np.ndarray) -> np.ndarray:
     return np.copysign(np.log(1 + np.abs(values)), values)
 
 
-class _ItemTerms(ItemModel):
-    """The item model, with a pair's score as a sum over the source's links."""
-
-    def __init__(self, links: sp.csr_array, ridge: float) -> None:
-        super().__init__(links, ridge)
-        self._links, self._ridge = links, ridge
-
-    def terms(self, source: int, target: int) -> np.ndarray:
-        """``[targets]``. Off the diagonal, XᵀX·P = −ridge·P, so P's column follows from X·P's."""
-        scores = self._left @ (self._inverse @ self._right[[target]].toarray()[0])
-        counted = self._links[[source]].toarray()[0] * (np.diff(self._right.indptr) > 0)
-        return counted * (scores.astype(float) @ self._links) / -self._ridge
-
-
 class PairFeatures:
     """The item model's score, the chance that a walk along each metapath leads from source to
     target, and the number of links at both ends, all on a logarithmic scale.
@@ -56,7 +42,7 @@ class PairFeatures:
         self, graph: Graph, relation: str, paths: Sequence[Metapath], ridge: float, scale: float
     ) -> None:
         self._graph, self._paths, self._scale = graph, paths, np.float32(scale)
-        self._items = _ItemTerms(linked(graph, relation), ridge)
+        self._items = ItemModel(linked(graph, relation), ridge)
         self._last = {path.steps[-1]: graph.means(path.steps[-1]).T.tocsr() for path in paths}
         # A node may be in the data only because of a held-out link, so having none must look
         # no different from having one.
