@@ -1,7 +1,9 @@
-"""Write a result table as CSV or Parquet."""
+"""Write a result table as CSV or Parquet, and any file all at once."""
 
 import logging
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -43,19 +45,32 @@ def check_table_path(path: Path) -> None:
         raise InputError(f"Cannot tell the format of {path}. End its name in .csv or .parquet.")
 
 
-def write_table(table: pa.Table, path: Path) -> None:
-    """Write the whole file or leave the place as it was. The suffix picks the format."""
-    check_table_path(path)
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes ``path`` if the block succeeds, and vanishes if it fails.
+
+    A place that cannot be written is refused before the block runs.
+    """
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
+        if path.is_dir():
+            raise IsADirectoryError("it is a folder")
         path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
         try:
-            if path.suffix.lower() == ".csv":
-                pyarrow.csv.write_csv(_inert(table, path), scratch)
-            else:
-                pyarrow.parquet.write_table(table, scratch)
+            yield scratch
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error}. Choose another place.") from error
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    """Write the whole file or leave the place as it was. The suffix picks the format."""
+    check_table_path(path)
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".csv":
+            pyarrow.csv.write_csv(_inert(table, path), scratch)
+        else:
+            pyarrow.parquet.write_table(table, scratch)
