@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0.dev0"
 
 if TYPE_CHECKING:
+    from hypergraphs_jax import hyperboloid as hyperboloid
     from hypergraphs_jax import padding as padding
     from hypergraphs_jax import poincare as poincare
+    from hypergraphs_jax.analysis import curvature as curvature
+    from hypergraphs_jax.analysis.explain import explain as explain
+    from hypergraphs_jax.analysis.explain import importance as importance
+    from hypergraphs_jax.analysis.report import report as report
     from hypergraphs_jax.attention import segment_softmax as segment_softmax
     from hypergraphs_jax.data.dataset import Classes as Classes
     from hypergraphs_jax.data.dataset import Dataset as Dataset
@@ -32,8 +37,13 @@ if TYPE_CHECKING:
     from hypergraphs_jax.run.trained import Run as Run
     from hypergraphs_jax.run.trained import load_run as load_run
 
-_MODULES = ("padding", "poincare")
+_MODULES = {
+    name.rpartition(".")[2]: name
+    for name in ("analysis.curvature", "hyperboloid", "padding", "poincare")
+}
 _EXPORTS = {
+    "analysis.explain": ("explain", "importance"),
+    "analysis.report": ("report",),
     "attention": ("segment_softmax",),
     "data.dataset": ("Classes", "Dataset", "Links", "Values"),
     "data.described.frames": ("from_tables",),
@@ -54,7 +64,7 @@ __all__ = sorted([*_MODULES, *_HOMES])
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f"{__name__}.{name}")
+        return import_module(f"{__name__}.{_MODULES[name]}")
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

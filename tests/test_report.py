@@ -15,9 +15,9 @@ import hypergraphs_jax as hg
 from hypergraphs_jax import poincare
 from hypergraphs_jax.analysis.report import figures, report
 from hypergraphs_jax.analysis.report.disks import on_disk
+from hypergraphs_jax.analysis.report.plane import tsne
 from hypergraphs_jax.analysis.report.results import calibration
 from hypergraphs_jax.analysis.report.schema import schema
-from hypergraphs_jax.analysis.report.tsne import tsne
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from tests.graphs import papers, relation, shop
 from tests.test_regress import described, houses

@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 
 from hypergraphs_jax.analysis.report import figures
+from hypergraphs_jax.analysis.report.plane import principal_plane
 from hypergraphs_jax.analysis.report.samples import Sample
-from hypergraphs_jax.analysis.report.tsne import principal_plane
 from hypergraphs_jax.graph.matrices import reciprocal
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.run.trained import Run

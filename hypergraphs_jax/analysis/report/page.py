@@ -12,10 +12,10 @@ from hypergraphs_jax import __version__
 from hypergraphs_jax.analysis.curvature import profiles
 from hypergraphs_jax.analysis.explain import importance
 from hypergraphs_jax.analysis.report import disks, figures, words
+from hypergraphs_jax.analysis.report.plane import tsne
 from hypergraphs_jax.analysis.report.results import RESULTS
 from hypergraphs_jax.analysis.report.samples import Sample, samples
 from hypergraphs_jax.analysis.report.schema import schema
-from hypergraphs_jax.analysis.report.tsne import tsne
 from hypergraphs_jax.analysis.summary import summarise
 from hypergraphs_jax.data.dataset import SPLIT_NAMES, TEST, VALIDATION, Dataset, Links
 from hypergraphs_jax.errors import InputError

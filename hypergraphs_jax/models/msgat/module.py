@@ -131,9 +131,7 @@ class MSGAT(nn.Module):
         ones = jnp.sum(alpha * of_one[None], axis=-2).reshape(heads, -1).T
         return _by_group(batch, self._kernel(kernels.pool)(weights, u)), _by_group(batch, ones)
 
-    def _in_tangent_space(
-        self, batch: InstanceBatch, u: Array, mask: Array, c: Array
-    ) -> tuple[Array, Array]:
+    def _in_tangent_space(self, batch: InstanceBatch, u: Array, mask: Array) -> tuple[Array, Array]:
         """The paper's pooled instances, ``[B·M, K, d]``, and α (Eq. 3 to 6)."""
         width, heads, slots = self.settings.width, self.settings.heads, batch.nodes[0].shape
         bias = self.param("instance_bias", nn.initializers.zeros, (1, width))
@@ -145,16 +143,17 @@ class MSGAT(nn.Module):
             jnp.sum(probes * bias, axis=-1),
             jnp.asarray(batch.segment),
             mask,
-            c[batch.metapath],
+            self._curvatures(len(batch.lengths)).astype(u.dtype)[batch.metapath],
         )
         pooled, of_bias = self._pool(batch, alpha, u, a, b)
         return pooled + of_bias[:, :, None] * bias[None], alpha
 
     def _by_distance(
-        self, batch: InstanceBatch, u: Array, mask: Array, c: Array, table: Array
+        self, batch: InstanceBatch, u: Array, mask: Array, table: Array
     ) -> tuple[Array, Array]:
         """The gyromidpoint of the instances, weighted by their nearness to each head's query."""
         width, heads = self.settings.width, self.settings.heads
+        c = self._curvatures(len(batch.lengths)).astype(u.dtype)
         lanes, blocks, _ = slots = batch.nodes[0].shape
         gate = self.param("query_gate", nn.initializers.ones, (heads * width,)).reshape(
             1, heads, -1
@@ -191,13 +190,9 @@ class MSGAT(nn.Module):
         u = self._encode(batch, table)
         mask = _swap(jnp.asarray(batch.nodes[0], u.dtype)) > 0
         if self.settings.geometry == "tangent":
-            pooled, alpha = self._in_tangent_space(
-                batch, u, mask, self._curvatures(metapaths).astype(u.dtype)
-            )
+            pooled, alpha = self._in_tangent_space(batch, u, mask)
         else:
-            pooled, alpha = self._by_distance(
-                batch, u, mask, self._curvatures(metapaths).astype(u.dtype), table
-            )
+            pooled, alpha = self._by_distance(batch, u, mask, table)
         h = nn.leaky_relu(pooled, kernels.SLOPE).reshape(rows, metapaths, -1)
         if not self.is_initializing():
             self.sow("intermediates", "instances", u)

@@ -146,7 +146,8 @@ class LinkPrediction:
         links = self._folds[0]
         per_source = links.nnz / np.count_nonzero(np.diff(links.indptr))
         wanted = np.clip(2 * per_source * self._settings.batch_size, 256, self._settings.pool)
-        return int(min(wanted, *(self._candidates(f)[1].sum() for f in range(len(self._folds)))))
+        fewest = min(self._candidates(fold)[1].sum() for fold in range(len(self._folds)))
+        return max(int(min(wanted, fewest)), 1)
 
     def requests(self, rng: np.random.Generator) -> list[Request]:
         """Blocks of pairs for each fold's links, fold after fold."""
