@@ -96,3 +96,10 @@ def test_a_hub_overflows_nothing_and_starves_no_small_row():
     assert count_instances(graph, path)[[0, size]].tolist() == [float(size) ** 4, 16]
     big, small = sampled(graph, path, [0, size], 16)
     assert len({walk[-1] for walk in big}) == len(set(small)) == 16
+
+
+def test_nodes_are_found_by_id_or_else_by_a_name_of_their_own():
+    graph = hg.Graph({"n": hg.Nodes.of(["1", "2", "3", "4"], names=["2", "Bo", "Cy", "Cy"])}, {})
+    assert graph.rows_of("n", ["4", "2", " Bo", 1]).tolist() == [3, 1, 0]
+    with pytest.raises(hg.InputError, match=r"Several have that name\. Choose from: 3, 4"):
+        graph.rows_of("n", "Cy")

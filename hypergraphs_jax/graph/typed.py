@@ -186,23 +186,22 @@ class Graph:
         return rows[np.argsort(keys[rows])]
 
     def rows_of(self, node_type: str, ids: Iterable[str] | str) -> np.ndarray:
-        """The rows of these ids, each once."""
+        """The rows of these ids, each once. A name that is no id stands for its only node."""
         nodes = self.nodes[node_type]
-        wanted = list(
-            dict.fromkeys(str(i).strip() for i in ([ids] if isinstance(ids, str) else ids))
-        )
+        wanted = [str(each).strip() for each in ([ids] if isinstance(ids, str) else ids)]
+        if not wanted:
+            raise InputError("The list of ids is empty. Name a node, or leave the list out.")
         places = find(keys_of(wanted), nodes.keys[nodes.order])
-        if not wanted or places.min() < 0:
-            lacking = wanted[places.argmin()] if wanted else ""
-            names = np.zeros(0) if nodes.names is None else nodes.names
-            named = [nodes.ids[row] for row, name in enumerate(names) if name == lacking]
-            remedy = (
-                f"That is the name of {named[0]!r}."
-                if named
-                else choices(lacking, nodes.ids[:10_000], most=5)
-            )
-            raise InputError(f"No {node_type} has the id {lacking!r}. {remedy}")
-        return nodes.order[places]
+        rows = nodes.order[places]
+        for index in np.flatnonzero(places < 0):
+            text = wanted[index]
+            named = np.flatnonzero(nodes.names == text)
+            if len(named) != 1:
+                near = choices(text, nodes.ids[named] if len(named) else nodes.ids[:10_000], most=5)
+                several = "Several have that name. " * (len(named) > 1)
+                raise InputError(f"No {node_type} has the id {text!r}. {several}{near}")
+            rows[index] = named[0]
+        return np.array(list(dict.fromkeys(rows)))
 
     def degrees(self, node_type: str) -> np.ndarray:
         """The number of edges at each node of a type, over all relations."""

@@ -161,7 +161,8 @@ class Entries:
             )
         task.notes += [
             "For another, run init with --label COLUMN or --link RELATION, or edit this entry.",
-            'Delete a new label above. kind = "link" takes edge = "<name>".',
+            "The label must not also be a feature or an edge above.",
+            'kind = "link" takes edge = "<name>".',
         ]
         others = [column for column in self.options if column is not self.label]
         for kind in "classify", "regress":
