@@ -17,7 +17,7 @@ from hypergraphs_jax.run.fitting import with_split
 from hypergraphs_jax.settings import Settings
 
 _RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler
-_BYTES_PER_PAIR = 22.0  # its features and its weight
+_BYTES_PER_PAIR = 24.0  # its features and its weight
 
 
 def _node_type(graph: Graph, name: str) -> dict[str, Any]:

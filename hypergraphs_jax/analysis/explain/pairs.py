@@ -9,7 +9,7 @@ from hypergraphs_jax.graph.matrices import reciprocal
 from hypergraphs_jax.graph.propagation import heaviest_walk
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models.contract import Removal, Source, Weighed, removed_nodes
-from hypergraphs_jax.tasks.links.pairs import PairFeatures, feature_names
+from hypergraphs_jax.tasks.links.pairs import ITEM_MODELS, PairFeatures, feature_names
 from hypergraphs_jax.tasks.links.task import LinkPrediction
 
 
@@ -22,7 +22,8 @@ class PairEvidence:
         self._graph, self._paths, self._features = graph, task.paths, features
         self._pair = source, target
         self._whole = features.of(np.array([source]), np.array([target]))[0, :, 0]
-        types = [(*task.node_types, task.node_types[1]), *(path.types for path in task.paths)]
+        types = [(*task.node_types, task.node_types[1])] * len(ITEM_MODELS)
+        types += [path.types for path in task.paths]
         names = feature_names(task.paths)
         self.sources = [Source(n, "pair", t) for n, t in zip(names, [*types, (), ()], strict=True)]
         self.weighed = [
@@ -39,9 +40,9 @@ class PairEvidence:
 
     def _walk(self, index: int, through: int) -> list[int]:
         source, target = self._pair
-        if not index:  # the item model joins two targets directly
+        if index < len(ITEM_MODELS):  # an item model joins two targets directly
             return [source, through, target]
-        onward = self._paths[index - 1].steps[1:]
+        onward = self._paths[index - len(ITEM_MODELS)].steps[1:]
         return [source, *heaviest_walk(self._graph, onward, through, target)]
 
     def without(self, removals: Sequence[Removal], first: int) -> np.ndarray:

@@ -75,7 +75,7 @@ ADJUSTMENTS: dict[str, dict[str, Any]] = {
         "width": 32,
         "learning_rate": 0.006,
         "patience": 3,
-        "averaging": 0.9,
+        "averaging": 0.98,
     },
     "regress": {
         "hops": 3,

@@ -86,6 +86,7 @@ ADJUSTMENTS: dict[str, dict[str, Any]] = {
         "similarity": False,
         "diffusion": "none",
         "patience": 3,
+        "averaging": 0.98,
     },
     "regress": {
         "hops": 3,

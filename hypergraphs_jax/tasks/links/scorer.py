@@ -11,7 +11,7 @@ from jax import Array, lax
 from hypergraphs_jax import hyperboloid
 from hypergraphs_jax.noise import glorot, uniform
 
-_HIDDEN = 16
+_HIDDEN = 32
 # The pair features' few weights must move far sooner than the towers can memorise links. Adam
 # takes steps of one size, so a gain on them is a higher learning rate.
 _GAIN = 4.0

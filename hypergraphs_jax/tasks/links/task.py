@@ -19,7 +19,7 @@ from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.contract import Predictor, Request, Stage, Staged, View
 from hypergraphs_jax.tasks.links import baselines
 from hypergraphs_jax.tasks.links.hiding import hide, places
-from hypergraphs_jax.tasks.links.pairs import PairFeatures, linked
+from hypergraphs_jax.tasks.links.pairs import PairFeatures, described, linked
 from hypergraphs_jax.tasks.links.ranking import Scores, block_rows, link_scores
 from hypergraphs_jax.tasks.links.sampling import sample_blocks
 from hypergraphs_jax.tasks.links.scorer import LOSSES, LinkScorer
@@ -125,7 +125,11 @@ class LinkPrediction:
         for sources, targets, weights in sample_blocks(
             links, self.known(view), self._candidates(view), shape, most, rng
         ):
-            pairs = (features.of(sources, targets).astype(np.float16),) if features else ()
+            pairs: tuple[np.ndarray, ...] = ()
+            if features:
+                found = features.of(sources, targets)
+                weights[features.near(found) & (weights < 0)] *= self._settings.near_weight
+                pairs = (features.blanked(found, rng).astype(np.float16),)
             requests.append(Request((sources, targets), weights, view, pairs))
         return requests
 
@@ -134,10 +138,7 @@ class LinkPrediction:
 
         Any other is in the data only because of a hidden link, and a model would learn just that.
         """
-        graph = self.visible(view).graph
-        sources, targets = (
-            (graph.degrees(t) > 0) | (graph.nodes[t].features is not None) for t in self.node_types
-        )
+        sources, targets = (described(self.visible(view).graph, t) for t in self.node_types)
         return sources, targets
 
     @cached_property
