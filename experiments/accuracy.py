@@ -72,7 +72,10 @@ def parts(options: argparse.Namespace) -> Iterator[list[str]]:
     for title, changes in PARTS.items():
         cells = [title]
         for data in graphs:
-            runs = [hg.fit(data, seed=seed, **changes) for seed in range(options.seeds)]
+            runs = [
+                hg.fit(data, seed=seed, mix_baselines=False, **changes)
+                for seed in range(options.seeds)
+            ]
             held = [run.metrics.get("cross_validation", run.metrics["validation"]) for run in runs]
             losses = [
                 min(c.validation_loss for c in curve) for run in runs for curve in run.history

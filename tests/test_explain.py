@@ -221,10 +221,14 @@ def test_a_link_is_scored_as_recommend_scores_it(linker):
         assert found["value"] == pytest.approx(row["score"], abs=1e-4)
         assert sum(part["value"] for part in found["parts"]) == pytest.approx(found["value"])
     joining = [path for path in found["paths"] if path["view"] == "pair"]
-    assert {path["name"] for path in joining} == {"item model", "user-item-user-item"}
+    assert {path["name"] for path in joining} == {
+        "item model",
+        "sharp item model",
+        "user-item-user-item",
+    }
     for path in joining:
         assert (path["nodes"][0]["id"], path["nodes"][-1]["id"]) == ("u4", target)
-        shown = path["nodes"][: 2 if path["name"] == "item model" else None]
+        shown = path["nodes"][: 2 if "item model" in path["name"] else None]
         assert_real_edges(linker.data.graph, {"nodes": shown})
     whole = prediction_of(linker, "u4", target)
     index = [source.name for source in whole.sources].index("user-item-user-item")

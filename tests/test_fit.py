@@ -202,3 +202,14 @@ def test_a_model_that_learns_nothing_does_not_fall_below_label_propagation(multi
     assert sum(run.metrics["validation"].values()) >= sum(baseline.values())
     run.save(tmp_path)
     assert hg.load_run(tmp_path).predict() == run.predict()
+
+
+def test_a_linear_model_is_mixed_in_where_it_helps_and_never_scores_its_own_rows(tmp_path):
+    data = papers(300)
+    options = QUICK | {"learning_rate": 1e-9, "members": 2, "mix_baselines": True}
+    run = hg.fit(replace(data, task=replace(data.task, split=None)), **options)
+    assert run.decision["mix"][0][0] == "linear"
+    assert run.metrics["test"]["micro_f1"] > 0.9
+    assert "cross_validation" not in run.metrics
+    run.save(tmp_path)
+    assert hg.load_run(tmp_path).predict() == run.predict()

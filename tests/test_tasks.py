@@ -75,3 +75,12 @@ def test_class_shares_are_estimated_without_labels():
     assert rules.estimate_shares(balanced) == pytest.approx([0.8, 0.2], abs=0.03)
     leaning, truth = np.c_[1 - x, x], np.c_[left, ~left]
     assert np.diff(rules.fit_balancing(leaning, truth)) == pytest.approx(1, abs=0.1)
+
+
+def test_a_rare_class_gets_a_lower_threshold():
+    rng = np.random.default_rng(0)
+    chances = rng.beta([4, 2, 0.5], [2, 4, 8], (4000, 3))
+    common, _, rare = rules.fit_threshold(
+        chances, sp.csr_array(1.0 * (rng.random((4000, 3)) < chances))
+    )
+    assert rare < 0.6 * common

@@ -129,6 +129,8 @@ class Classification(OnNodes):
         self, predictor: Predictor, decision: State, held_out: np.ndarray
     ) -> dict[str, Any]:
         """With several labels per node, also the test scores by the benchmarks' customary rule."""
+        if decision["mix"]:  # a baseline trained on the rows that later members held out
+            held_out = self.rows[VALIDATION]
         metrics, rows = super().metrics(predictor, decision, held_out), self.rows[TEST]
         if self._stated.multilabel:
             chosen = sp.csr_array(self.probabilities(predictor, decision, rows) > 0.5)

@@ -85,7 +85,7 @@ def _loss(scores: Array, penalties: tuple[Array, ...], links: Array, others: Arr
 
 @jax.jit
 def logistic_loss(scores: Array, penalties: tuple[Array, ...], weights: Array) -> Array:
-    """An unbiased estimate of the logistic loss over all pairs, so scores are calibrated.
+    """An estimate of the logistic loss over all pairs.
 
     ``weights`` ``[B, C]`` says how many pairs each one stands for: above zero for a link, below
     zero for none.
