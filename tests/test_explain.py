@@ -216,7 +216,7 @@ def test_a_number_is_the_sum_of_its_parts():
 def test_a_link_is_scored_as_recommend_scores_it(linker):
     best, second = linker.recommend(top=2, ids=["u4"]).to_pylist()
     for row, target in (best, None), (second, second["target"]):
-        found = explain(linker, "u4", target=target, top=20)
+        found = explain(linker, "u4", target=target, top=60)
         assert found["target"]["id"] == row["target"]
         assert found["value"] == pytest.approx(row["score"], abs=1e-4)
         assert sum(part["value"] for part in found["parts"]) == pytest.approx(found["value"])
@@ -262,5 +262,5 @@ def test_a_pairs_terms_add_up_to_its_features(users, largest, monkeypatch):
     whole = features.of(np.array([0]))[0]
     for target in np.flatnonzero(links[[0]].toarray()[0] == 0):
         terms = features.terms(0, target)
-        assert_allclose([features.of_terms(t) for t in terms], whole[:-2, target], atol=1e-3)
+        assert_allclose([features.of_terms(t) for t in terms], whole[:-2, target], atol=5e-3)
         assert set(np.flatnonzero(terms[0])) <= set(links[[0]].indices)

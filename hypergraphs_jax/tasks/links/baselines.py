@@ -1,6 +1,7 @@
 """Cheap ways to rank targets that a model has to beat."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,19 +26,29 @@ def item_scores(links: sp.csr_array, ridge: float) -> Scores:
     return lambda rows: np.ascontiguousarray(model.scores(rows).T)
 
 
-def choose_ridge(links: sp.csr_array, validation: sp.csr_array, known: sp.csr_array) -> float:
-    """The item model's penalty, by climbing the validation links' NDCG from the middle value."""
+def choose_ridge(
+    links: sp.csr_array, validation: sp.csr_array, known: sp.csr_array
+) -> tuple[float, bool]:
+    """The item model's penalty, and whether its recall is then clearly above chance.
+
+    The search climbs the validation links' NDCG from the middle value.
+    """
     counts = np.cumsum(np.diff(validation.indptr) > 0)
     sample = scale_rows(validation.copy(), counts <= _MOST_SOURCES)
     sample.eliminate_zeros()
 
     @cache
+    def scored(index: int) -> dict[str, Any]:
+        return link_scores(item_scores(links, _RIDGES[index]), sample, known, np.zeros(0), sample)
+
     def merit(index: int) -> float:
-        scores = item_scores(links, _RIDGES[index])
-        return link_scores(scores, sample, known, np.zeros(0), sample)["ndcg_at_20"] or 0
+        return float(scored(index)["ndcg_at_20"])
 
     best = len(_RIDGES) // 2
     for step in -1, 1:
         while 0 <= best + step < len(_RIDGES) and merit(best + step) > merit(best):
             best += step
-    return _RIDGES[best]
+    chance, sources = 20 / links.shape[1], min(counts[-1], _MOST_SOURCES)
+    return _RIDGES[best], bool(
+        scored(best)["recall_at_20"] > chance + 4 * np.sqrt(chance / sources)
+    )

@@ -45,10 +45,18 @@ class PairFeatures:
     target, and the number of links at both ends, all on a logarithmic scale.
 
     ``scale`` is the number of targets at training time: an even walk has the chance 1 / scale.
+    Where links are not ``informative`` of each other, a target of which nothing is known is no
+    different from any other, and is not marked: the mark would only tell that it has a hidden link.
     """
 
     def __init__(
-        self, graph: Graph, relation: str, paths: Sequence[Metapath], ridge: float, scale: float
+        self,
+        graph: Graph,
+        relation: str,
+        paths: Sequence[Metapath],
+        ridge: float,
+        scale: float,
+        informative: bool = True,
     ) -> None:
         self._graph, self._paths, self._scale = graph, paths, np.float32(scale)
         self._items = [ItemModel(linked(graph, relation), ridge * r) for r in ITEM_MODELS.values()]
@@ -57,7 +65,9 @@ class PairFeatures:
         # no different from having one.
         links = graph.relations[relation].adjacency.astype(bool)
         self._degrees = [np.log(np.maximum(links.sum(axis=a), 1), dtype="f") for a in (1, 0)]
-        self._degrees[1][~described(graph, graph.relations[relation].target)] = _UNKNOWN
+        self._blanked_share = _BLANKED_SHARE * informative
+        if informative:
+            self._degrees[1][~described(graph, graph.relations[relation].target)] = _UNKNOWN
         self._widest = max([links.shape[1], *(m.shape[1] for m in self._last.values())])
 
     def _walks(self, path: Metapath, sources: np.ndarray, last: sp.csr_array) -> np.ndarray:
@@ -91,14 +101,13 @@ class PairFeatures:
         ]
         return np.asarray(features[:, short].any(axis=1))
 
-    @staticmethod
-    def blanked(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def blanked(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The features, as if nothing were known of some of the targets with at most one link.
 
         From these a model learns how to score an unknown target: like the least linked ones on
         average, and not like those of them that are known to be unrelated to the source.
         """
-        chosen = (features[0, -1] == 0) & (rng.random(features.shape[2]) < _BLANKED_SHARE)
+        chosen = (features[0, -1] == 0) & (rng.random(features.shape[2]) < self._blanked_share)
         features = features.copy()
         features[:, :-2, chosen], features[:, -1, chosen] = 0, _UNKNOWN
         return features

@@ -58,12 +58,12 @@ class LinkPrediction:
                 "links, or check the split."
             )
         graph, (sources, targets) = self.visible().graph, self._links[TRAIN].shape
-        most = self._settings.pair_metapaths
+        most, links = self._settings.pair_metapaths, linked(graph, self._relation)
+        ridge, informative = baselines.choose_ridge(links, self._links[VALIDATION], self.known())
         return {
             "metapaths": metapaths_between(graph, *self.node_types, hops=_PAIR_HOPS, most=most),
-            "ridge": baselines.choose_ridge(
-                linked(graph, self._relation), self._links[VALIDATION], self.known()
-            ),
+            "ridge": ridge,
+            "informative": informative,
             "targets": targets,
             "prior": float(np.log(self._folds[0].nnz / (sources * targets))),
         }
@@ -114,7 +114,9 @@ class LinkPrediction:
         if not self._settings.pair_features:
             return None
         ridge, scale = self.state["ridge"], self.state["targets"]
-        return PairFeatures(graph, self._relation, self.paths, ridge, scale)
+        return PairFeatures(
+            graph, self._relation, self.paths, ridge, scale, self.state["informative"]
+        )
 
     def _requests(
         self, links: sp.csr_array, view: View, most: int, rng: np.random.Generator
