@@ -61,8 +61,8 @@ class PairFeatures:
         self._graph, self._paths, self._scale = graph, paths, np.float32(scale)
         self._items = [ItemModel(linked(graph, relation), ridge * r) for r in ITEM_MODELS.values()]
         self._last = {path.steps[-1]: graph.means(path.steps[-1]).T.tocsr() for path in paths}
-        # A node may be in the data only because of a held-out link, so having none must look
-        # no different from having one.
+        # A node may be in the data only because of a held-out link, so having none counts as
+        # having one, lest the model learn that such nodes get links.
         links = graph.relations[relation].adjacency.astype(bool)
         self._degrees = [np.log(np.maximum(links.sum(axis=a), 1), dtype="f") for a in (1, 0)]
         self._blanked_share = _BLANKED_SHARE * informative
