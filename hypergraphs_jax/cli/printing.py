@@ -5,10 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 
+def _acts(character: str) -> bool:
+    """Whether a terminal would obey the character, or reorder the line for it."""
+    reorders = unicodedata.bidirectional(character) in ("LRO", "RLO", "LRE", "RLE", "LRI", "RLI")
+    return reorders or unicodedata.category(character) == "Cc"
+
+
 def inert(value: Any) -> Any:
     """The value with every control character in its text spelled out, for a terminal."""
     if isinstance(value, str):
-        return "".join(ascii(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in value)
+        return "".join(ascii(c)[1:-1] if _acts(c) else c for c in value)
     if isinstance(value, dict):
         return {key: inert(each) for key, each in value.items()}
     return [inert(each) for each in value] if isinstance(value, list) else value
