@@ -5,9 +5,16 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from hypergraphs_jax.data.dataset import SPLIT_NAMES, TRAIN, Classes, Dataset, Links, Stated, Values
+from hypergraphs_jax.data.dataset import (
+    TRAIN,
+    Classes,
+    Dataset,
+    Links,
+    Stated,
+    Values,
+    split_sizes,
+)
 from hypergraphs_jax.graph.instances import count_instances
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.typed import Graph
@@ -85,7 +92,7 @@ def summarise(data: Dataset, model: str, settings: Settings) -> dict[str, Any]:
     assert task is not None and task.split is not None
     memory = model_named(model).memory
     if isinstance(task, Links):
-        ends, parts = graph.relations[task.relation], sp.csr_array(task.split).data
+        ends = graph.relations[task.relation]
         paths = [metapaths_for(graph, t, settings) for t in (ends.source, ends.target)]
         steps = replace(settings, draws=settings.link_steps)
         needed = 3 * settings.link_steps * settings.batch_size * settings.pool * _BYTES_PER_PAIR
@@ -93,12 +100,14 @@ def summarise(data: Dataset, model: str, settings: Settings) -> dict[str, Any]:
             rows = np.arange(min(size, len(graph.nodes[each[0].start])))
             needed += memory(Visible(graph), each, rows, replace(steps, batch_size=size))
     else:
-        paths, parts = [metapaths_for(graph, task.node_type, settings)], task.split
+        paths, rows = (
+            [metapaths_for(graph, task.node_type, settings)],
+            np.flatnonzero(task.split == TRAIN),
+        )
         labels = {task.node_type: task.labels} if isinstance(task, Classes) else {}
-        needed = memory(Visible(graph, labels), paths[0], np.flatnonzero(parts == TRAIN), settings)
-    split = {name: int(np.sum(parts == code)) for code, name in enumerate(SPLIT_NAMES) if name}
+        needed = memory(Visible(graph, labels), paths[0], rows, settings)
     return summary | {
-        "task": {"kind": task.kind, **_stated(task), "split": split},
+        "task": {"kind": task.kind, **_stated(task), "split": split_sizes(task)},
         "metapaths": [_metapath(graph, path) for path in dict.fromkeys(chain(*paths))],
         "memory_gb": round((_RUNTIME_BYTES + 4 * graph.nbytes + needed) / 1e9, 2),
     }

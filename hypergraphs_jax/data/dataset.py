@@ -111,6 +111,12 @@ NodeTask: TypeAlias = Classes | Values
 Stated: TypeAlias = NodeTask | Links
 
 
+def split_sizes(task: Stated) -> dict[str, int]:
+    """How many nodes or links a complete split has for ``train``, ``validation`` and ``test``."""
+    parts = sp.csr_array(task.split).data if isinstance(task, Links) else task.split
+    return {name: int(np.sum(parts == code)) for code, name in enumerate(SPLIT_NAMES) if name}
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """What `load` returns and `fit` takes.

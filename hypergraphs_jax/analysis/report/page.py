@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 import numpy as np
-import scipy.sparse as sp
 
 from hypergraphs_jax import __version__
 from hypergraphs_jax.analysis.curvature import profiles
@@ -17,7 +16,7 @@ from hypergraphs_jax.analysis.report.results import RESULTS
 from hypergraphs_jax.analysis.report.samples import Sample, samples
 from hypergraphs_jax.analysis.report.schema import schema
 from hypergraphs_jax.analysis.summary import summarise
-from hypergraphs_jax.data.dataset import SPLIT_NAMES, TEST, VALIDATION, Dataset, Links
+from hypergraphs_jax.data.dataset import SPLIT_NAMES, TEST, VALIDATION, Dataset, Links, split_sizes
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.run.trained import Run
 
@@ -58,9 +57,7 @@ def report(run: Run) -> str:
         raise InputError("This is a run on new data. Report on the run that it came from.")
     assert run.data.task is not None
     stated = run.data.in_order(run.data.task)
-    assert stated.split is not None
-    parts = stated.split.data if sp.issparse(stated.split) else stated.split
-    counts = {name: np.sum(parts == code) for code, name in enumerate(SPLIT_NAMES)}
+    counts = split_sizes(stated)
     part = TEST if counts["test"] else VALIDATION
     with ThreadPoolExecutor(1) as helper:
         # A run holds the inputs of one view at a time, so the other thread gets a run of its own.
