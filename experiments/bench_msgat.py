@@ -5,11 +5,8 @@ Each measurement has a process to itself. Run as a module, this file is that pro
 
 import json
 import pickle
-import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +15,10 @@ import scipy.sparse as sp
 
 import hypergraphs_jax as hg
 from experiments.measure import by_figure, data_path, run_cold, train_cold
+from experiments.stepping import default_preparation, median_ms, step_ms, torch_on_best_device
 from hypergraphs_jax.data.dataset import TEST, VALIDATION
 
 CASES = ("gtn-dblp", "gtn-acm", "gtn-imdb")
-TIMED_STEPS = 48  # after one call that warms up
 
 
 def unpadded(batch: Any) -> dict[str, Any]:
@@ -43,62 +40,35 @@ def unpadded(batch: Any) -> dict[str, Any]:
     }
 
 
-def _median_ms(call: Callable[[], object], steps: int) -> float:
-    seconds = []
-    for _ in range(1 + max(TIMED_STEPS // steps, 3)):
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[1:]) / steps * 1e3
-
-
 def ours_step(path: str, export: str) -> dict[str, float]:
     """Time the loop's own program, and write its instances for the baseline."""
+    from hypergraphs_jax.training.steps import plan_draws
+    from hypergraphs_jax.training.update import Knobs
 
-    import jax
-
-    from hypergraphs_jax.models.msgat import MODEL
-    from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
-    from hypergraphs_jax.training import loop
-
-    settings, data = MODEL.presets["default"], hg.with_split(hg.load(path)).canonical()
-    ensemble = Ensemble(MODEL, settings, member_tasks(data, [data.task.split], settings))
-    task, (inference,) = ensemble.task, ensemble.members
-    inputs, labels = inference.inputs[0], data.task.labels.toarray().argmax(axis=1)
+    prepared, settings = default_preparation(path, "msgat")
+    task, (inputs,) = prepared.ensemble.task, prepared.ensemble.members[0].inputs
 
     def exported(rows: np.ndarray, draw: int = 0) -> tuple:
-        return unpadded(inputs.batch(rows, draw)), labels[rows]
+        return unpadded(inputs.batch(rows, draw)), task.targets(rows).argmax(axis=1)
 
-    epochs = loop.plan_draws(task, settings, 0)
+    epochs = plan_draws(task, settings, 0)
     shared = {
         "draws": [[exported(r.rows[0], draw) for r in each] for draw, each in enumerate(epochs, 1)],
-        "validation": exported(np.flatnonzero(data.task.split == VALIDATION)),
-        "test": exported(np.flatnonzero(data.task.split == TEST)),
+        "validation": exported(task.rows[VALIDATION]),
+        "test": exported(task.rows[TEST]),
         "classes": len(task.classes),
-        "settings": vars(settings) | loop.Rates.of(settings, task.train_size)._asdict(),
+        "settings": vars(settings) | Knobs.of(settings, 0, task.train_size)._asdict(),
     }
     Path(export).write_bytes(pickle.dumps(shared))
-
-    steps, draws = loop.stack_steps(task, lambda view: inference.inputs, settings, 0)
-    network, rates = inference.network, loop.Rates.of(settings, task.train_size)
-    order = np.resize(draws, loop.epochs_per_check(settings, draws) * draws.shape[1])
-    trained = loop.initialise(network, steps, 0)
-
-    def call() -> None:
-        nonlocal trained
-        trained, losses = loop.advance(network, task.loss, trained, steps, order, rates, 0)
-        jax.block_until_ready(losses)
-
-    instances = len(shared["draws"][0][0][0]["group"])
-    return {"ms": _median_ms(call, len(order)), "instances": instances}
+    return {"ms": step_ms(prepared, settings), "instances": len(shared["draws"][0][0][0]["group"])}
 
 
 def _torch_parts(export: str, sparse: bool) -> tuple:
-
     import torch
 
     from experiments.torch_msgat import Trainer, to_torch
 
+    torch_on_best_device()
     torch.manual_seed(0)
     shared = pickle.loads(Path(export).read_bytes())
 
@@ -116,7 +86,10 @@ def torch_step(export: str) -> dict[str, float]:
     for layout in "sparse", "dense":
         trainer, draws, *_ = _torch_parts(export, layout == "sparse")
         steps = [step for epoch in draws for step in epoch]
-        times[layout] = _median_ms(lambda t=trainer, s=steps: [t.step(*e) for e in s], len(steps))
+        # Reading the last loss waits for the device.
+        times[layout] = median_ms(
+            lambda t=trainer, s=steps: [t.step(*each) for each in s][-1].item(), len(steps)
+        )
     return times
 
 
@@ -132,7 +105,9 @@ def torch_run(path: str, export: str, layout: str) -> dict[str, float]:
     trainer.fit(draws, [validation], known)
     torch.save(trainer.model.state_dict(), f"{export}.pt")
     predicted = trainer.logits([test]).argmax(1)
-    return f1_scores(one_hot(truth.numpy(), classes), one_hot(predicted.numpy(), classes))
+    return f1_scores(
+        one_hot(truth.cpu().numpy(), classes), one_hot(predicted.cpu().numpy(), classes)
+    )
 
 
 def _case(path: Path) -> dict[str, float]:

@@ -44,6 +44,13 @@ def to_torch(arrays: dict, sparse: bool = True) -> Batch:
     return Batch(*first, *(torch.as_tensor(arrays[name]) for name in Batch._fields[2:]))
 
 
+def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
+    """On a CPU, comparing uniform numbers is faster than the stock Bernoulli draw."""
+    if x.is_cuda or not (training and rate):
+        return F.dropout(x, rate, training)
+    return x * torch.rand_like(x).ge_(rate).div_(1 - rate)
+
+
 class _SparseProduct(torch.autograd.Function):
     """A sparse product whose gradient uses a stored transpose, as the library's does."""
 
@@ -76,9 +83,7 @@ class MSGAT(nn.Module):
             nn.init.xavier_uniform_(layer.weight)
 
     def _drop(self, x: Tensor, name: str) -> Tensor:
-        # Comparing uniform numbers is faster on a CPU than F.dropout's Bernoulli draw.
-        rate = self.settings[name]
-        return x * torch.rand_like(x).ge_(rate).div_(1 - rate) if self.training else x
+        return dropout(x, self.settings[name], self.training)
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits ``[B, C]``."""
@@ -121,16 +126,17 @@ class Trainer:
         self.optimizer = torch.optim.Adam(groups, lr=settings["learning_rate"], fused=True)
         self.average, self.steps = copy.deepcopy(self.model).eval(), 0
 
-    def step(self, batch: Batch, labels: Tensor) -> None:
-        """One update."""
+    def step(self, batch: Batch, labels: Tensor) -> Tensor:
+        """One update. Returns the loss."""
         self.optimizer.zero_grad()
-        F.cross_entropy(self.model(batch), labels).backward()
+        loss = F.cross_entropy(self.model(batch), labels)
+        loss.backward()
         self.optimizer.step()
         self.steps += 1
         share = max(1 - self.model.settings["averaging"], 1 / self.steps)
         with torch.no_grad():
-            for mean, value in zip(self.average.parameters(), self.model.parameters(), strict=True):
-                mean.lerp_(value, share)
+            torch._foreach_lerp_([*self.average.parameters()], [*self.model.parameters()], share)
+        return loss.detach()
 
     @torch.no_grad()
     def logits(self, batches: list[Batch]) -> Tensor:

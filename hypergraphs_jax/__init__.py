@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from hypergraphs_jax.models.msgat import MSGAT as MSGAT
     from hypergraphs_jax.models.mvhgnn import MVHGNN as MVHGNN
     from hypergraphs_jax.run.fitting import fit as fit
-    from hypergraphs_jax.run.fitting import with_split as with_split
+    from hypergraphs_jax.run.preparation import with_split as with_split
+    from hypergraphs_jax.run.sweeping import Sweep as Sweep
+    from hypergraphs_jax.run.sweeping import sweep as sweep
     from hypergraphs_jax.run.trained import Run as Run
     from hypergraphs_jax.run.trained import load_run as load_run
 
@@ -55,7 +57,9 @@ _EXPORTS = {
     "models.contract": ("Visible",),
     "models.msgat": ("MSGAT",),
     "models.mvhgnn": ("MVHGNN",),
-    "run.fitting": ("fit", "with_split"),
+    "run.fitting": ("fit",),
+    "run.preparation": ("with_split",),
+    "run.sweeping": ("Sweep", "sweep"),
     "run.trained": ("Run", "load_run"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -29,9 +29,14 @@ def uniform(key: Array, shape: Sequence[int], salt: int = 0) -> Array:
     return (bits >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
 
 
+def is_zero(rate: float | Array) -> bool:
+    """Whether a rate is known to be zero, so that its work can be left out. No tracer is."""
+    return isinstance(rate, float) and rate == 0
+
+
 def dropout(x: Array, rate: float | Array, key: Array | None, salt: int = 0) -> Array:
     """Zero a share ``rate`` of the entries and rescale the rest. With no key, change nothing."""
-    if key is None or (isinstance(rate, float) and rate == 0):
+    if key is None or is_zero(rate):
         return x
     return jnp.where(uniform(key, x.shape, salt) >= rate, x * (1 / (1 - rate)), 0)
 

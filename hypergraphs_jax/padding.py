@@ -17,6 +17,11 @@ def lengths(batch: Any) -> np.ndarray:
     return np.array([len(leaf) for leaf in jax.tree.leaves(batch)])
 
 
+def nbytes(batch: Any) -> int:
+    """The memory that a batch takes."""
+    return sum(leaf.nbytes for leaf in jax.tree.leaves(batch))
+
+
 def stack(batches: Sequence[Batch], at_least: np.ndarray | int = 0) -> Batch:
     """Batches padded to common `lengths` and stacked along a new first axis."""
     sizes = np.maximum(np.max([lengths(batch) for batch in batches], axis=0), at_least)

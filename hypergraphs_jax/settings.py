@@ -1,11 +1,12 @@
 """Settings that every model has, and the checking of any model's settings."""
 
+import copy
 import math
 import numbers
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from hypergraphs_jax.errors import InputError, choices
 
@@ -48,6 +49,11 @@ def _convert(name: str, kind: Any, value: Any) -> Any:
 class Settings:
     """How to split and train. docs/settings.md describes each field."""
 
+    # What a setting bears on decides what a sweep's trials share. Any other changes the inputs.
+    OF_OPTIMIZER: ClassVar = frozenset({"learning_rate", "weight_decay", "averaging"})
+    OF_MODULE: ClassVar[frozenset[str]] = frozenset()  # numbers that it takes as tracers too
+    OF_PROGRAM: ClassVar = frozenset({"epochs", "patience", "check_every", "precision"})
+
     members: int = setting(1, least=1)
     epochs: int = setting(200, least=1)
     patience: int = setting(8, least=1)
@@ -57,6 +63,7 @@ class Settings:
     learning_rate: float = setting(0.005, above=0)
     weight_decay: float = setting(0.0, least=0)
     averaging: float = setting(0.0, least=0, below=1)
+    precision: Literal["float32", "bfloat16"] = "float32"
     adapt_shares: bool = True
     mix_baselines: bool = True
     linear_start: bool = True
@@ -69,6 +76,7 @@ class Settings:
     link_steps: int = setting(48, least=1)
     pool: int = setting(1536, least=2)
     split_seed: int = setting(0, least=0)
+    batch_seed: int = setting(0, least=0, below=2**31)
     hops: int = setting(3, least=0)
     max_metapaths: int = setting(16, least=1)
     prune_metapaths: bool = False
@@ -86,6 +94,17 @@ class Settings:
     def link_curvature(self) -> float | None:
         """The starting c of the space whose distances score links. None: inner products do."""
         return None
+
+    @property
+    def matmul_precision(self) -> str:
+        """For the dense layers. Left to itself, an accelerator would round them to TF32 or bf16."""
+        return {"float32": "highest", "bfloat16": "BF16_BF16_F32"}[self.precision]
+
+    def traced(self, values: Mapping[str, Any]) -> Self:
+        """A copy with these values unchecked, so that they may be tracers."""
+        other = copy.copy(self)
+        vars(other).update(values)
+        return other
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with these values, which may be text as typed on a command line."""

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
-from jax import Array
+from jax import Array, lax
 from jax.experimental.sparse import BCSR
 
 
@@ -28,7 +28,20 @@ class SparseRows(NamedTuple):
         """This matrix times ``dense``: ``[columns, d]`` to ``[rows, d]``."""
         offsets = jnp.cumulative_sum(self.lengths.ravel(), include_initial=True, dtype=jnp.int32)
         parts = jnp.asarray(self.values, dense.dtype), jnp.asarray(self.columns), offsets
-        return BCSR(parts, shape=(self.lengths.size, len(dense))) @ dense
+        return lax.platform_dependent(*parts, dense, cpu=_by_rows, default=_by_entries)
+
+
+def _by_rows(values: Array, columns: Array, offsets: Array, dense: Array) -> Array:
+    return BCSR((values, columns, offsets), shape=(len(offsets) - 1, len(dense))) @ dense
+
+
+def _by_entries(values: Array, columns: Array, offsets: Array, dense: Array) -> Array:
+    """A gather that fuses into a scatter. Padding lies beyond the last row, and is dropped."""
+    rows = jnp.zeros_like(columns).at[offsets[1:]].add(1, mode="drop").cumsum()
+    taken = dense.at[columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jax.ops.segment_sum(
+        values[:, None] * taken, rows, len(offsets) - 1, indices_are_sorted=True, mode="drop"
+    )
 
 
 @jax.custom_vjp

@@ -20,7 +20,7 @@ from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import Visible, metapaths_for
-from hypergraphs_jax.run.fitting import with_split
+from hypergraphs_jax.run.preparation import with_split
 from hypergraphs_jax.settings import Settings
 
 _RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler

@@ -6,54 +6,49 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import jax
 import pyarrow as pa
 
 from hypergraphs_jax.analysis.summary import summarise
 from hypergraphs_jax.cli.caching import keep_compiled_code
+from hypergraphs_jax.cli.options import changed_settings, join_hosts
 from hypergraphs_jax.cli.printing import scores_text, summary_text, table_text
 from hypergraphs_jax.data.load import EXAMPLE, load
 from hypergraphs_jax.data.tables.writing import check_table_path, write_table
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import resolve_settings
-from hypergraphs_jax.run.destination import CONTENTS, check_destination
+from hypergraphs_jax.run.destination import RUN, check_destination
 from hypergraphs_jax.run.fitting import fit
 from hypergraphs_jax.run.trained import Run, load_run
 
 Result: TypeAlias = tuple[dict[str, Any], str]
 
 
-def _changes(options: Namespace) -> dict[str, str]:
-    """What ``--set`` changes, checked before any data is read."""
-    for change in options.set:
-        if "=" not in change:
-            raise InputError(f"--set {change} gives no value. Write --set KEY=VALUE.")
-    changes = dict(change.split("=", 1) for change in options.set)
-    resolve_settings(options.model, options.preset, changes)
-    return changes
-
-
-def _train(data: Path, options: Namespace) -> Result:
-    if options.out:
-        check_destination(options.out, options.overwrite)
-    changes: dict[str, Any] = _changes(options)
+def _train(data: Path, options: Namespace, *, shard: bool = False) -> Result:
+    changes: dict[str, Any] = changed_settings(options)
+    saves = options.out and not jax.process_index()
+    if saves:
+        check_destination(options.out, RUN, overwrite=options.overwrite, resume=options.resume)
     keep_compiled_code()
     run = fit(
         load(data),
         model=options.model,
         preset=options.preset,
         seed=options.seed,
+        out=options.out,
+        overwrite=options.overwrite,
+        resume=options.resume,
+        shard=shard,
         progress=sys.stderr.isatty(),
         **changes,
     )
-    if options.out:
-        run.save(options.out, overwrite=options.overwrite)
-    saved = f"\n\nSaved to {options.out}" if options.out else ""
-    return run.metrics, scores_text(run.metrics) + saved
+    return run.metrics, scores_text(run.metrics) + (f"\n\nSaved to {options.out}" if saves else "")
 
 
 def train(options: Namespace) -> Result:
     """``hgjax train``."""
-    return _train(options.data, options)
+    join_hosts(options)
+    return _train(options.data, options, shard=options.shard or bool(options.coordinator))
 
 
 def demo(options: Namespace) -> Result:
@@ -74,7 +69,7 @@ def demo(options: Namespace) -> Result:
 
 def inspect(options: Namespace) -> Result:
     """``hgjax inspect``."""
-    changes, data = _changes(options), load(options.data)
+    changes, data = changed_settings(options), load(options.data)
     kind = data.task.kind if data.task else ""
     settings = resolve_settings(options.model, options.preset, changes, kind)
     summary = summarise(data, options.model, settings)
@@ -84,7 +79,7 @@ def inspect(options: Namespace) -> Result:
 def _opened(options: Namespace) -> Run:
     """The run, on the new data if there is any. The output's place is checked first."""
     check_table_path(options.out)
-    if options.out.name in CONTENTS and (options.out.parent / "run.json").exists():
+    if options.out.name in RUN.contents and (options.out.parent / "run.json").exists():
         raise InputError(f"{options.out} is part of a run. Choose another name.")
     if options.data and options.data.resolve() == options.out.resolve():
         raise InputError(f"{options.out} is the input. Choose another name.")

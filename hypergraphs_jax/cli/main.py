@@ -37,15 +37,36 @@ def _parser() -> argparse.ArgumentParser:
     goal.add_argument("--link", metavar="RELATION", default="", help="the relation to predict")
     inspect = command("inspect", "describe a graph and what training on it would take")
     train = command("train", "train, score the test split once, and save a run")
-    for each in inspect, train:
+    sweep = command(
+        "sweep", "train many seeds and settings as one batch, and keep the best", "sweep"
+    )
+    for each in inspect, train, sweep:
         each.add_argument("data", metavar="DATA", type=Path, help=_DATA)
-    for each in demo, train:
+    for each, name in (demo, "RUN"), (train, "RUN"), (sweep, "DIR"):
         each.add_argument(
-            "--out", metavar="RUN", type=Path, required=each is train, help="the folder to save to"
+            "--out",
+            metavar=name,
+            type=Path,
+            required=each is not demo,
+            help="the folder to save to",
         )
-        each.add_argument("--overwrite", action="store_true", help="replace an existing run")
+        each.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+        each.add_argument("--resume", action="store_true", help="go on after a kill or Ctrl-C")
+    for each in demo, train:
         each.add_argument("--seed", metavar="N", type=int, default=0, help="changes training only")
-    for each in demo, inspect, train:
+    sweep.add_argument("--seeds", metavar="N", type=int, default=3, help="for each setting (3)")
+    sweep.add_argument(
+        "--grid", metavar="KEY=V1,V2", action="append", default=[], help="a setting's values to try"
+    )
+    sweep.add_argument("--chunk", metavar="N", type=int, help="trials at once on each device")
+    devices = train.add_argument_group("several devices")
+    devices.add_argument("--shard", action="store_true", help="spread each batch's rows over them")
+    devices.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="of process 0, for several hosts"
+    )
+    devices.add_argument("--processes", metavar="N", type=int, help="the number of hosts")
+    devices.add_argument("--process", metavar="I", type=int, help="this host's number, from 0")
+    for each in demo, inspect, train, sweep:
         each.add_argument("--model", default="mvhgnn", help="mvhgnn (default) or msgat")
         each.add_argument("--preset", default="default", help="default, or paper: as published")
         each.add_argument(

@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from hypergraphs_jax.scores import merit
+
 
 def _acts(character: str) -> bool:
     """Whether a terminal would obey the character, or reorder the line for it."""
@@ -20,13 +22,14 @@ def inert(value: Any) -> Any:
     return [inert(each) for each in value] if isinstance(value, list) else value
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
+    """A value as a table shows it."""
     if value is None:
         return "-"
     if isinstance(value, float):
         return (
             f"{value:,.4f}"
-            if 1e-3 <= abs(value) < 1e3 or not value
+            if 1e-4 <= abs(value) < 1e3 or not value
             else f"{value:,.0f}"
             if 1e3 <= abs(value) < 1e12
             else f"{value:.2g}"
@@ -38,16 +41,14 @@ def table_text(records: Sequence[dict[str, Any]]) -> str:
     """Records in aligned columns: text to the left, numbers to the right."""
     columns = []
     for title in records[0] if records else ():
-        cells = [title, *(_cell(record[title]) for record in records)]
+        cells = [title, *(cell(record[title]) for record in records)]
         align = str.ljust if isinstance(records[0][title], str) else str.rjust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def _beats(key: str, score: float | None, rival: float | None) -> bool:
-    if score is None or rival is None:
-        return True
-    return score < rival if key in ("rmse", "mae") else score > rival
+    return score is None or rival is None or merit(key, score) > merit(key, rival)
 
 
 def scores_text(metrics: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,7 +14,7 @@ from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks import TASKS
 from hypergraphs_jax.tasks.contract import Stage, Task, View
 from hypergraphs_jax.tasks.nodes import OnNodes
-from hypergraphs_jax.training.inference import Inference
+from hypergraphs_jax.training.inference import Batches, Inference
 from hypergraphs_jax.training.network import Network
 
 # Rows are embedded in batches of the validation set's size, so that validation and prediction
@@ -48,7 +49,6 @@ class Ensemble:
         settings: Settings,
         tasks: Sequence[Task],
         *,
-        seed: int = 0,
         states: Mapping[str, State] | None = None,
         view: View = Stage.VALIDATION,
     ) -> None:
@@ -57,28 +57,31 @@ class Ensemble:
         fitted = None
         if states is None:
             basis, types = self.task.visible(Stage.BASIS), self.task.node_types
-            fitted = {t: model.inputs(basis, t, settings, seed=seed) for t in dict.fromkeys(types)}
+            build = partial(model.inputs, seed=settings.batch_seed)
+            fitted = {t: build(basis, t, settings) for t in dict.fromkeys(types)}
             states = {name: inputs.state for name, inputs in fitted.items()}
             fitted = fitted if basis is self.task.visible(view) else None
         self.states = states
-        towers = tuple(model.module(settings) for _ in self.task.node_types)
-        self.network = Network(towers, self.task.head, model.output_layer(settings))
-        self._sizes: dict[int, np.ndarray] = {}
+        self.network = self._network(settings)
+        largest = max(task.validation_size for task in tasks) or settings.batch_size
+        self.batches = Batches(min(settings.batch_size, max(largest, _SMALLEST_INFERENCE_BATCH)))
         self.members = self._members(fitted or self._inputs(self.task, view))
+
+    def _network(self, settings: Settings) -> Network:
+        towers = tuple(self._model.module(settings) for _ in self.task.node_types)
+        return Network(towers, self.task.head, self._model.output_layer(settings))
 
     def _inputs(self, task: Task, view: View) -> dict[str, Inputs]:
         visible, build = task.visible(view), self._model.inputs
         return {t: build(visible, t, self._settings, state=s) for t, s in self.states.items()}
 
     def _members(self, first: Mapping[str, Inputs]) -> list[Inference]:
-        largest = max(task.validation_size for task in self.tasks) or self._settings.batch_size
-        rows = min(self._settings.batch_size, max(largest, _SMALLEST_INFERENCE_BATCH))
         members: list[Inference] = []
         for task in self.tasks:
             inputs = [first[name] for name in task.node_types]
             if members and (labels := task.visible(self._view).labels):
                 inputs = [each.with_labels(labels) for each in inputs]
-            members.append(Inference(self.network, inputs, rows, self._sizes, task.offsets))
+            members.append(Inference(self.network, inputs, self.batches, task.offsets))
         return members
 
     def inputs(self, member: int, view: View) -> Sequence[Inputs]:
@@ -98,6 +101,18 @@ class Ensemble:
         other.members = other._members(self._inputs(self.task, view))
         other.load([member.params for member in self.members])
         return other
+
+    def of(self, members: Sequence[Inference]) -> Self:
+        """The same inputs under these members, which stand for its first ones."""
+        other = copy.copy(self)
+        other.members, other.network = list(members), members[0].network
+        other.tasks = self.tasks[: len(members)]
+        return other
+
+    def reshaped(self, settings: Settings) -> Self:
+        """The same inputs under another network, whose settings must not bear on them."""
+        network, pairs = self._network(settings), zip(self.members, self.tasks, strict=True)
+        return self.of([Inference(network, m.inputs, self.batches, t.offsets) for m, t in pairs])
 
     def load(self, params: Sequence[Any]) -> None:
         """Give each member its weights."""

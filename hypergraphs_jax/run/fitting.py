@@ -1,62 +1,99 @@
 """From a data set to a trained run."""
 
-import numbers
-from concurrent.futures import ThreadPoolExecutor
+import logging
+import os
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import numpy as np
+import jax
 from tqdm import tqdm
 
-from hypergraphs_jax.data.dataset import VALIDATION, Dataset, Links
+from hypergraphs_jax.data.dataset import Dataset
 from hypergraphs_jax.data.described.labels import check_labels
 from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.models import model_named, resolve_settings
-from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
-from hypergraphs_jax.run.trained import Run
-from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.links.hiding import complete_link_split
-from hypergraphs_jax.tasks.splits import complete_split, member_splits
-from hypergraphs_jax.training.loop import Check, train
+from hypergraphs_jax.run.checkpoints import Checkpoints
+from hypergraphs_jax.run.destination import RUN, claimed
+from hypergraphs_jax.run.preparation import (
+    DIVERGED,
+    Preparation,
+    Problem,
+    Trial,
+    checked_trial,
+    member_knobs,
+)
+from hypergraphs_jax.run.storage import job_definition, write_run
+from hypergraphs_jax.run.trained import Run, load_run
+from hypergraphs_jax.training.layouts import ByRows, Layout
+from hypergraphs_jax.training.loop import train
+
+log = logging.getLogger(__name__)
 
 
-def with_split(data: Dataset, seed: int = 0) -> Dataset:
-    """The data set with the complete split that `fit` uses for this ``split_seed``."""
-    task = data.task
-    if task is None:
-        raise InputError("The data has nothing to learn. In a graph.toml, add a [task].")
-    if isinstance(task, Links):
-        return replace(data, task=replace(task, split=complete_link_split(data.graph, task, seed)))
-    split = complete_split(task, data.graph.nodes[task.node_type].keys, seed)
-    return replace(data, task=replace(task, split=split))
+class _Fitting:
+    """One trial in training. It gives a run whenever a member has been validated."""
 
+    def __init__(
+        self,
+        data: Dataset,
+        model: str,
+        preset: str,
+        trial: Trial,
+        layout: Layout,
+        so_far: Checkpoints,
+    ) -> None:
+        self._prepared = Preparation(Problem(data, trial.settings), model, trial.settings)
+        self._model, self._preset, self._trial = model, preset, trial
+        self._layout, self._so_far = layout, so_far
 
-def _member_splits(stated: Dataset, split: Any, settings: Settings) -> tuple[list, np.ndarray]:
-    """Each member's split, and the nodes that any of them holds out, in canonical order."""
-    assert stated.task is not None
-    if isinstance(stated.task, Links):
-        return [split] * settings.members, np.zeros(0, int)
-    nodes = stated.graph.nodes[stated.task.node_type]
-    splits = member_splits(stated.task, split, nodes.keys, settings.members, settings.split_seed)
-    return list(splits), np.flatnonzero((splits == VALIDATION).any(axis=0)[nodes.order])
+    def _train_member(self, member: int, show: bool) -> None:
+        ensemble, settings, start = (
+            self._prepared.ensemble,
+            self._trial.settings,
+            self._so_far.of(member),
+        )
+        if start and not start.running.any():
+            return
+        title = f"member {member + 1} of {settings.members}" if settings.members > 1 else None
+        task, inference = ensemble.tasks[member], ensemble.members[member]
+        steps = self._prepared.steps(member, self._layout)
+        knobs = member_knobs(ensemble, member, [self._trial])
+        with tqdm(
+            desc=title, total=settings.epochs, unit="epoch", leave=False, disable=not show
+        ) as bar:
+            for progress in train(task, inference, steps, settings, knobs, self._layout, start):
+                if not progress.curves[0]:
+                    raise InputError(DIVERGED)
+                self._so_far.note(member, progress)
+                loss = progress.curves[0][-1].validation_loss
+                bar.set_postfix_str(f"validation loss {loss:.4f}", refresh=False)
+                bar.update(progress.epoch - bar.n)
 
+    def finish(self, show: bool) -> Run:
+        """Train what is left to train."""
+        for member in range(self._trial.settings.members):
+            self._train_member(member, show)
+        return self.run()
 
-def _train_member(
-    ensemble: Ensemble, index: int, settings: Settings, seed: int, progress: bool
-) -> list[Check]:
-    title = f"member {index + 1} of {settings.members}" if settings.members > 1 else None
-    with tqdm(
-        desc=title, total=settings.epochs, unit="epoch", leave=False, disable=not progress
-    ) as bar:
-
-        def show(check: Check) -> None:
-            bar.set_postfix_str(f"validation loss {check.validation_loss:.4f}", refresh=False)
-            bar.update(check.epoch - bar.n)
-
-        own_seed = int(np.random.default_rng([seed, index]).integers(2**31))
-        task, member = ensemble.tasks[index], ensemble.members[index]
-        return train(task, member, partial(ensemble.inputs, index), settings, own_seed, show)
+    def run(self) -> Run:
+        """The best weights so far, of the members that have started."""
+        prepared, done = self._prepared, self._so_far.members
+        pairs = zip(prepared.ensemble.members, done, strict=False)
+        ensemble = prepared.ensemble.of([m.using(self._layout, p.best)[0] for m, p in pairs])
+        outcome = prepared.problem.outcome(ensemble, [progress.curves[0] for progress in done])
+        for name, weight, _ in outcome.decision.get("mix", ()):
+            name = name.replace("_", " ")
+            log.info("The %s baseline helps on validation, and is mixed in at %.2f.", name, weight)
+        ensemble.batches.keep(0)
+        return Run(
+            model=self._model,
+            preset=self._preset,
+            seed=self._trial.seed,
+            settings=replace(self._trial.settings, members=len(done)),
+            data=prepared.problem.data,
+            **prepared.fields(len(done)),
+            **outcome._asdict(),
+            _ready=[ensemble],
+        )
 
 
 def fit(
@@ -65,39 +102,42 @@ def fit(
     model: str = "mvhgnn",
     preset: str = "default",
     seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    shard: bool = False,
     progress: bool = False,
     **changes: Any,
 ) -> Run:
     """Train on the data's task, stop early on validation, and score the test split once.
 
-    Further keywords change settings, as ``--set`` does. ``progress`` shows a bar on standard error.
+    Further keywords change settings, as ``--set`` does. With ``out`` the run is saved there, and
+    a training that was cut short can ``resume``. ``shard`` spreads each batch's rows over all of
+    `jax.devices`. ``progress`` shows a bar on standard error.
     """
     check_labels(data)
-    settings = resolve_settings(model, preset, changes, data.task.kind if data.task else "")
-    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**31:
-        raise InputError(f"The seed cannot be {seed!r}. Give a whole number from 0 to 2147483647.")
-    seed, stated, data = int(seed), data, with_split(data, settings.split_seed)
-    assert data.task is not None
-    splits, held_out = _member_splits(stated, data.task.split, settings)
-    tasks = member_tasks(data, splits, settings)
-    ensemble = Ensemble(model_named(model), settings, tasks, seed=seed)
-    with ThreadPoolExecutor(1) as helper:
-        baselines = helper.submit(ensemble.task.baselines)
-        history = [_train_member(ensemble, i, settings, seed, progress) for i in range(len(splits))]
-    decision = ensemble.task.fit_decision(ensemble, held_out)
-    metrics = ensemble.task.metrics(ensemble, decision, held_out)
-    return Run(
-        model=model,
-        preset=preset,
-        seed=seed,
-        settings=settings,
-        data=data,
-        splits=splits,
-        states=dict(ensemble.states),
-        task_states=[task.state for task in tasks],
-        params=[member.params for member in ensemble.members],
-        decision=decision,
-        history=history,
-        metrics=metrics | {"baselines": baselines.result()},
-        _ready=[ensemble],
-    )
+    trial = checked_trial(data, model, preset, seed, changes)
+    layout = ByRows(jax.devices()) if shard else Layout()
+    on_hosts = shard and jax.process_count() > 1
+    if resume and (out is None or on_hosts):
+        raise InputError("Only a training on one host that was given a folder can resume.")
+    if out is None or (on_hosts and jax.process_index()):
+        return _Fitting(data, model, preset, trial, layout, Checkpoints(None)).finish(progress)
+    with claimed(out, RUN, overwrite=overwrite, resume=resume) as place:
+        if place.begin(job_definition(data, model, preset, *trial)):
+            return load_run(out)
+        so_far = Checkpoints(place.progress)
+        fitting = _Fitting(data, model, preset, trial, layout, so_far)
+        try:
+            run = fitting.finish(progress)
+        except KeyboardInterrupt:
+            if so_far.members:
+                so_far.write()
+                log.warning("Saving the best model so far to %s.", place.for_unfinished())
+                with place.staged(finished=False) as folder:
+                    write_run(vars(fitting.run()), folder)
+                log.warning("Pass --resume to go on.")
+            raise
+        with place.staged() as folder:
+            write_run(vars(run), folder)
+    return run

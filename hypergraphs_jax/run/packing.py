@@ -1,12 +1,17 @@
 """Nested values as JSON plus a list of plain arrays, with no pickle."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import scipy.sparse as sp
+
+from hypergraphs_jax.data.tables.writing import replacing
+from hypergraphs_jax.errors import InputError
 
 
 def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -52,3 +57,32 @@ def read_packed(stem: Path) -> Any:
     """The value that `write_packed` wrote. Tuples come back as lists."""
     with stem.with_suffix(".npz").open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         return _unpack(json.loads(stem.with_suffix(".json").read_bytes()), arrays)
+
+
+def write_record(value: Any, file: Path) -> None:
+    """Write one file, whole or not at all. Its last array is the JSON."""
+    arrays: list[np.ndarray] = []
+    text = np.frombuffer(json.dumps(_pack(value, arrays)).encode(), np.uint8)
+    with replacing(file) as scratch, scratch.open("wb") as opened:
+        np.savez(opened, *arrays, json=text, allow_pickle=False)
+
+
+def read_record(file: Path) -> Any:
+    """The value that `write_record` wrote."""
+    try:
+        with file.open("rb") as opened, np.load(opened, allow_pickle=False) as arrays:
+            return _unpack(json.loads(arrays["json"].tobytes()), arrays)
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise InputError(
+            f"{file} is damaged ({error}). Pass --overwrite in place of --resume."
+        ) from error
+
+
+def fingerprint(value: Any) -> str:
+    """A hash of all that would be written."""
+    arrays: list[np.ndarray] = []
+    digest = hashlib.sha256(json.dumps(_pack(value, arrays)).encode())
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

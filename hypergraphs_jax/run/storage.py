@@ -1,6 +1,7 @@
 """The saved format. docs/runs.md describes it."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -17,16 +18,12 @@ from hypergraphs_jax.data.tables.writing import write_table
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
 from hypergraphs_jax.models import resolve_settings
-from hypergraphs_jax.run.destination import staged
-from hypergraphs_jax.run.packing import read_packed, write_packed
+from hypergraphs_jax.run.packing import fingerprint, read_packed, write_packed
+from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.training.loop import Check
 
 FORMAT_VERSION = 1
 _STATE = ("splits", "states", "task_states", "decision")
-FIELDS = (
-    *("model", "preset", "seed", "settings", "metrics", "history"),
-    *("data", "params", *_STATE),
-)
 
 
 def _parts(record: Any) -> dict[str, Any]:
@@ -67,8 +64,26 @@ def _split_table(data: Dataset) -> pa.Table:
     return pa.table({**ids, "split": pa.array(SPLIT_NAMES).take(parts)})
 
 
-def write_run(run: dict[str, Any], path: Path, overwrite: bool) -> None:
-    """Write the `FIELDS` of a run."""
+def _without_other_hosts() -> Any:
+    """Orbax would wait for every process of a distributed program to do the same."""
+    own = jax.process_index()
+    options = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
+    return (
+        ocp.Context(multiprocessing_options=options) if jax.process_count() > 1 else nullcontext()
+    )
+
+
+def job_definition(
+    data: Dataset, model: str, preset: str, settings: Settings, seed: int
+) -> dict[str, Any]:
+    """All that must be the same for a training to resume. Where the files lie may change."""
+    content = fingerprint(_flatten(data) | {"description": None})
+    named = {"hypergraphs_jax": __version__, "model": model, "preset": preset, "seed": seed}
+    return {"data": content, **named, **asdict(settings)}
+
+
+def write_run(run: dict[str, Any], folder: Path) -> None:
+    """Write a run's fields into a folder that `Destination.staged` will put in place."""
     description = {
         "format_version": FORMAT_VERSION,
         "hypergraphs_jax": __version__,
@@ -76,18 +91,19 @@ def write_run(run: dict[str, Any], path: Path, overwrite: bool) -> None:
         "settings": asdict(run["settings"]),
         "history": [[check._asdict() for check in curve] for curve in run["history"]],
     }
-    with staged(path, overwrite) as folder:
-        (folder / "run.json").write_text(json.dumps(description, indent=1) + "\n")
-        (folder / "metrics.json").write_text(json.dumps(run["metrics"], indent=1) + "\n")
-        write_table(_split_table(run["data"]), folder / "split.csv")
-        write_packed(_flatten(run["data"]), folder / "data")
-        write_packed({name: run[name] for name in _STATE}, folder / "state")
-        # As NumPy arrays, the weights carry no trace of the device that trained them.
+    folder.mkdir(exist_ok=True)
+    (folder / "run.json").write_text(json.dumps(description, indent=1) + "\n")
+    (folder / "metrics.json").write_text(json.dumps(run["metrics"], indent=1) + "\n")
+    write_table(_split_table(run["data"]), folder / "split.csv")
+    write_packed(_flatten(run["data"]), folder / "data")
+    write_packed({name: run[name] for name in _STATE}, folder / "state")
+    # As NumPy arrays, the weights carry no trace of the device that trained them.
+    with _without_other_hosts():
         ocp.save(folder / "weights", jax.device_get(run["params"]))
 
 
 def read_run(path: Path) -> dict[str, Any]:
-    """The `FIELDS` of a saved run."""
+    """The fields of a saved run."""
     if not (path / "run.json").is_file():
         raise InputError(f"{path} is not a run. Give the folder that `hgjax train --out` wrote.")
     try:
@@ -97,6 +113,8 @@ def read_run(path: Path) -> dict[str, Any]:
                 f"{path} has format version {saved['format_version']}, and this release reads "
                 f"up to {FORMAT_VERSION}. Upgrade hypergraphs-jax."
             )
+        with _without_other_hosts():
+            params = ocp.load(path.resolve() / "weights")
         return {
             **{name: saved[name] for name in ("model", "preset", "seed")},
             "settings": resolve_settings(saved["model"], saved["preset"], saved["settings"]),
@@ -104,7 +122,7 @@ def read_run(path: Path) -> dict[str, Any]:
             "history": [[Check(**check) for check in curve] for curve in saved["history"]],
             "data": _rebuild(read_packed(path / "data")),
             **read_packed(path / "state"),
-            "params": ocp.load(path.resolve() / "weights"),
+            "params": params,
         }
     except InputError:
         raise

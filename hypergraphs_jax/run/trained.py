@@ -17,6 +17,7 @@ from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run import storage
 from hypergraphs_jax.run.carrying import carried_over
+from hypergraphs_jax.run.destination import RUN, claimed
 from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
 from hypergraphs_jax.run.recommending import recommendations
 from hypergraphs_jax.settings import Settings
@@ -130,9 +131,8 @@ class Run:
         """Write the run to a new folder. ``overwrite`` allows replacing an earlier run."""
         if self.unseen:
             raise InputError("This is a run on new data. Save the run that it came from.")
-        storage.write_run(
-            {name: getattr(self, name) for name in storage.FIELDS}, Path(path), overwrite
-        )
+        with claimed(path, RUN, overwrite=overwrite) as place, place.staged() as folder:
+            storage.write_run(vars(self), folder)
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:

@@ -1,8 +1,10 @@
 """A model's towers under a task's head."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
+import jax
 from jax import Array
 
 
@@ -12,6 +14,12 @@ class Network(nn.Module):
     towers: tuple[nn.Module, ...]
     head: nn.Module
     output_layer: nn.Module | None = None
+
+    @nn.nowrap
+    def varied(self, values: Mapping[str, Any]) -> "Network":
+        """The same network with these settings of its towers replaced, perhaps by tracers."""
+        towers = (tower.clone(settings=tower.settings.traced(values)) for tower in self.towers)
+        return self.clone(towers=tuple(towers)) if values else self
 
     def __call__(self, batches: tuple, *, train: bool = False) -> tuple[Array, tuple[Array, ...]]:
         """The head's outputs and each tower's penalty, from a batch per tower and any extras."""
@@ -29,5 +37,6 @@ class Network(nn.Module):
 
     def decode(self, *inputs: Array) -> Array:
         """The head's outputs, from each tower's embeddings and any extras."""
-        outputs = self.head(*inputs)
+        with jax.default_matmul_precision("highest"):
+            outputs = self.head(*inputs)
         return outputs if self.output_layer is None else self.output_layer(outputs)

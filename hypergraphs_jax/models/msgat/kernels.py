@@ -84,7 +84,7 @@ def _pool_backward(saved: tuple, pooled: Array) -> tuple:
     weights = settled(weights)
     du = sum(head[:, :, None] * pooled[:, None, k] for k, head in enumerate(weights))
     blocks = u.reshape(*weights.shape[1:], -1)
-    return jnp.einsum("rkd,rwd->krw", pooled, blocks), jnp.reshape(du, u.shape)
+    return jnp.einsum("rkd,rwd->krw", pooled, blocks, precision=_EXACT), jnp.reshape(du, u.shape)
 
 
 pool.defvjp(lambda weights, u: (pool(weights, u), (weights, u)), _pool_backward)

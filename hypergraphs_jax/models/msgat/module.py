@@ -106,7 +106,7 @@ class MSGAT(nn.Module):
         """c for each metapath."""
         if self.settings.variant == "euclid":
             return jnp.zeros(metapaths)
-        start = nn.initializers.constant(math.log(self.settings.curvature))
+        start = nn.initializers.constant(jnp.log(self.settings.curvature))
         count = 1 if self.settings.variant == "single" else metapaths
         return jnp.broadcast_to(jnp.exp(self.param("log_curvature", start, (count,))), metapaths)
 
@@ -202,6 +202,10 @@ class MSGAT(nn.Module):
     @nn.compact
     def __call__(self, batch: InstanceBatch, *, train: bool = False) -> Encoding:
         """Embed the batch's rows. A metapath of which a row has no instance gets weight zero."""
+        with jax.default_matmul_precision(self.settings.matmul_precision):
+            return self._embed(batch, train)
+
+    def _embed(self, batch: InstanceBatch, train: bool) -> Encoding:
         width, rate = self.settings.width, self.settings.dropout
         key = self.make_rng("dropout") if train else None
         h, alpha = self._within_metapaths(batch, key)

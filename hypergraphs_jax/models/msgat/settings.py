@@ -1,7 +1,7 @@
 """MSGAT's settings and presets."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from hypergraphs_jax.settings import Settings, setting
 
@@ -9,6 +9,9 @@ from hypergraphs_jax.settings import Settings, setting
 @dataclass(frozen=True, kw_only=True)
 class MSGATSettings(Settings):
     """The default preset. docs/settings.md describes each field."""
+
+    OF_MODULE: ClassVar = frozenset({"curvature", "dropout", "feature_dropout", "path_dropout"})
+    OF_PROGRAM: ClassVar = Settings.OF_PROGRAM | {"width", "heads", "geometry", "feature_transform"}
 
     batch_size: int = setting(512, least=1)
     draws: int = setting(16, least=1)

@@ -7,6 +7,7 @@ its view's weights, and attention is masked between views.
 import math
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -15,7 +16,7 @@ from hypergraphs_jax.graph.label_spreading import WIDEST_CODE
 from hypergraphs_jax.models.contract import Encoding
 from hypergraphs_jax.models.mvhgnn.inputs import LABELS, ChannelBatch
 from hypergraphs_jax.models.mvhgnn.settings import MVHGNNSettings
-from hypergraphs_jax.noise import dropout, glorot
+from hypergraphs_jax.noise import dropout, glorot, is_zero
 
 _NORM_EPSILON = 1e-5
 _SLOPE = 0.25  # PReLU's at the start
@@ -46,8 +47,8 @@ class MVHGNN(nn.Module):
             projected.append(x @ weights)
         h = jnp.concatenate(projected)
         settings, of_labels = self.settings, np.array([c == LABELS for c in batch.channels])
-        rates = np.where(of_labels, settings.label_dropout, settings.channel_dropout)
-        return h * dropout(jnp.ones((*h.shape[:2], 1)), jnp.float32(rates[:, None, None]), key, 3)
+        rates = jnp.where(of_labels, settings.label_dropout, settings.channel_dropout)
+        return h * dropout(jnp.ones((*h.shape[:2], 1)), rates[:, None, None], key, 3)
 
     def _attend(self, h: Array, views: np.ndarray) -> tuple[Array, Array]:
         """Attention among the channels of each view, and its weights (Eq. 8 to 13)."""
@@ -79,6 +80,10 @@ class MVHGNN(nn.Module):
     @nn.compact
     def __call__(self, batch: ChannelBatch, *, train: bool = False) -> Encoding:
         """Embed the batch's rows."""
+        with jax.default_matmul_precision(self.settings.matmul_precision):
+            return self._embed(batch, train)
+
+    def _embed(self, batch: ChannelBatch, train: bool) -> Encoding:
         key = self.make_rng("dropout") if train else None
         names = list(dict.fromkeys(channel.view for channel in batch.channels))
         views = np.array([names.index(channel.view) for channel in batch.channels])
@@ -91,7 +96,7 @@ class MVHGNN(nn.Module):
         embedding = self._fuse("fusion", z, np.zeros(len(z), int))[0]  # Eq. 21
         embedding = dropout(embedding, self.settings.dropout, key, 2)
         penalty = jnp.zeros(len(embedding), embedding.dtype)
-        if self.settings.consistency and len(z) > 1:
+        if not is_zero(self.settings.consistency) and len(z) > 1:
             # The mean squared distance over all pairs of views (Eq. 23) is twice their variance.
             penalty = self.settings.consistency * 2 * z.var(axis=0, ddof=1).sum(axis=-1)
         return Encoding(embedding, penalty, attention)

@@ -1,7 +1,7 @@
 """MV-HGNN's settings and presets."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from hypergraphs_jax.settings import Settings, setting
 
@@ -9,6 +9,20 @@ from hypergraphs_jax.settings import Settings, setting
 @dataclass(frozen=True, kw_only=True)
 class MVHGNNSettings(Settings):
     """The default preset. docs/settings.md describes each field."""
+
+    OF_MODULE: ClassVar = frozenset(
+        {
+            "consistency",
+            "dropout",
+            "input_dropout",
+            "channel_dropout",
+            "label_dropout",
+            "view_dropout",
+        }
+    )
+    OF_PROGRAM: ClassVar = Settings.OF_PROGRAM.union(
+        {"width", "transformer", "layer_norm", "output_activation"}
+    )
 
     members: int = setting(5, least=1)
     batch_size: int = setting(256, least=1)

@@ -1,6 +1,5 @@
 """The decision of a classifier: all that is fitted on held-out rows after training."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +11,6 @@ from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.classes import rules
 from hypergraphs_jax.tasks.classes.baselines import Tuned
-
-log = logging.getLogger(__name__)
 
 _MOST_ROWS_FOR_SHARES = 10_000
 _PROPAGATION_WEIGHTS = (0.2, 0.4, 0.6, 0.8, 1.0)
@@ -86,11 +83,6 @@ def fit_decision(seen: Evidence, baselines: dict[str, Tuned], settings: Settings
         if settings.mix_baselines and name in baselines:
             rival = baselines[name].scores[: len(own)]
             if weight := weigh(own, rival, seen):
-                log.info(
-                    "The %s baseline helps on validation, and is mixed in at %.2f.",
-                    name.replace("_", " "),
-                    weight,
-                )
                 decision["mix"].append([name, weight, baselines[name].state])
                 own = scores = (1 - weight) * own + weight * rival
                 truth = seen.labels[seen.validation]

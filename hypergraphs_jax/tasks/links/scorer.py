@@ -76,10 +76,8 @@ def _loss(scores: Array, penalties: tuple[Array, ...], links: Array, others: Arr
     """The weighted logistic loss, per link."""
     scores = scores[:, : links.shape[1]]
     total = jnp.sum((links + others) * nn.softplus(scores) - links * scores)
-    of_sources, of_targets = (
-        penalties[0] @ links.sum(1),
-        penalties[1][: links.shape[1]] @ links.sum(0),
-    )
+    of_sources = jnp.sum(penalties[0] * links.sum(1))
+    of_targets = jnp.sum(penalties[1][: links.shape[1]] * links.sum(0))
     return (total + of_sources + of_targets) / jnp.maximum(links.sum(), 1)
 
 
