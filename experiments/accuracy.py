@@ -55,7 +55,8 @@ def scores(options: argparse.Namespace) -> Iterator[list[str]]:
     for name in options.data:
         data, chosen = load(name), {"model": options.model, "preset": options.preset}
         chosen |= dict(change.split("=", 1) for change in options.set)
-        runs = [hg.fit(data, seed=seed, **chosen).metrics for seed in range(options.seeds)]
+        swept = hg.sweep(data, seeds=options.seeds, **chosen)
+        runs = [swept.run(trial).metrics for trial in range(options.seeds)]
         found = runs[0]["baselines"]
         baselines = [_mean([found[key]["test"]]) for key in ("label_propagation", "linear")]
         for part, title in ("test", name), ("test_at_logit_0", f"{name}, at logit 0"):

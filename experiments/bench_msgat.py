@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 import hypergraphs_jax as hg
 from experiments.measure import by_figure, data_path, run_cold, train_cold
-from experiments.stepping import default_preparation, median_ms, step_ms, torch_on_best_device
+from experiments.stepping import default_preparation, median_ms, step_ms
 from hypergraphs_jax.data.dataset import TEST, VALIDATION
 
 CASES = ("gtn-dblp", "gtn-acm", "gtn-imdb")
@@ -63,12 +63,14 @@ def ours_step(path: str, export: str) -> dict[str, float]:
     return {"ms": step_ms(prepared, settings), "instances": len(shared["draws"][0][0][0]["group"])}
 
 
-def _torch_parts(export: str, sparse: bool) -> tuple:
+def torch_parts(export: str, sparse: bool) -> dict[str, Any]:
+    """What `ours_step` wrote, as tensors."""
     import torch
 
-    from experiments.torch_msgat import Trainer, to_torch
+    from experiments.torch_common import on_best_device
+    from experiments.torch_msgat import to_torch
 
-    torch_on_best_device()
+    on_best_device()
     torch.manual_seed(0)
     shared = pickle.loads(Path(export).read_bytes())
 
@@ -76,16 +78,21 @@ def _torch_parts(export: str, sparse: bool) -> tuple:
         return to_torch(arrays, sparse), torch.as_tensor(labels)
 
     draws = [[tensors(*step) for step in epoch] for epoch in shared["draws"]]
-    trainer = Trainer(draws[0][0][0], shared["classes"], shared["settings"])
-    return trainer, draws, tensors(*shared["validation"]), tensors(*shared["test"])
+    return shared | {"draws": draws} | {p: tensors(*shared[p]) for p in ("validation", "test")}
+
+
+def _trainer(parts: dict[str, Any], changes: dict[str, Any]) -> Any:
+    from experiments.torch_msgat import Trainer
+
+    return Trainer(parts["draws"][0][0][0], parts["classes"], parts["settings"] | changes)
 
 
 def torch_step(export: str) -> dict[str, float]:
     """Time the baseline with sparse and with dense features."""
     times = {}
     for layout in "sparse", "dense":
-        trainer, draws, *_ = _torch_parts(export, layout == "sparse")
-        steps = [step for epoch in draws for step in epoch]
+        parts = torch_parts(export, layout == "sparse")
+        trainer, steps = _trainer(parts, {}), [step for epoch in parts["draws"] for step in epoch]
         # Reading the last loss waits for the device.
         times[layout] = median_ms(
             lambda t=trainer, s=steps: [t.step(*each) for each in s][-1].item(), len(steps)
@@ -93,21 +100,26 @@ def torch_step(export: str) -> dict[str, float]:
     return times
 
 
+def torch_fit(parts: dict[str, Any], changes: dict[str, Any]) -> tuple[Any, dict[str, float]]:
+    """The trained baseline and its test scores."""
+    from hypergraphs_jax.graph.matrices import one_hot
+    from hypergraphs_jax.tasks.metrics import f1_scores
+
+    trainer, (validation, known) = _trainer(parts, changes), parts["validation"]
+    trainer.fit(parts["draws"], [validation], known)
+    test, truth = parts["test"]
+    both = truth, trainer.logits([test]).argmax(1)
+    return trainer, f1_scores(*(one_hot(each.cpu().numpy(), parts["classes"]) for each in both))
+
+
 def torch_run(path: str, export: str, layout: str) -> dict[str, float]:
     """The baseline's whole run: read the file, train, score and save. Sampling comes free."""
     import torch
 
-    from hypergraphs_jax.graph.matrices import one_hot
-    from hypergraphs_jax.tasks.metrics import f1_scores
-
-    classes = len(hg.load(path).task.classes)
-    trainer, draws, (validation, known), (test, truth) = _torch_parts(export, layout == "sparse")
-    trainer.fit(draws, [validation], known)
+    hg.load(path)
+    trainer, scores = torch_fit(torch_parts(export, layout == "sparse"), {})
     torch.save(trainer.model.state_dict(), f"{export}.pt")
-    predicted = trainer.logits([test]).argmax(1)
-    return f1_scores(
-        one_hot(truth.cpu().numpy(), classes), one_hot(predicted.cpu().numpy(), classes)
-    )
+    return scores
 
 
 def _case(path: Path) -> dict[str, float]:

@@ -41,7 +41,7 @@ def _data(case: str) -> hg.Dataset:
 
 def _scores(data: hg.Dataset, **settings: Any) -> np.ndarray:
     """Validation's and test's, in percent."""
-    metrics = hg.fit(data, model="msgat", **settings).metrics
+    metrics = hg.fit(data, model="msgat", batch_seed=settings["seed"], **settings).metrics
     return np.array(
         [100 * metrics[part][SCORES[data.task.kind]] for part in ("validation", "test")]
     )

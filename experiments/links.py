@@ -23,7 +23,15 @@ def main() -> None:
     print("|---" * 9 + "|")
     for model in "mvhgnn", "msgat":
         runs = [
-            train_cold(data_path("hgb-lastfm"), "--model", model, "--seed", seed, *changes)
+            train_cold(
+                data_path("hgb-lastfm"),
+                "--model",
+                model,
+                "--seed",
+                seed,
+                f"--set=batch_seed={seed}",
+                *changes,
+            )
             for seed in range(options.seeds)
         ]
         scores = np.array([list(run.result["test"].values()) for run in runs])

@@ -34,12 +34,12 @@ class Finished(NamedTuple):
     result: Any
 
 
-def run_cold(module: str, *arguments: object) -> Finished:
-    """Run a module that prints JSON, in a new process with an empty compilation cache."""
+def run_cold(module: str, *arguments: object, cache: str = "") -> Finished:
+    """Run a module that prints JSON in a new process, by default with no code compiled yet."""
     print("running", module, *arguments, file=sys.stderr)
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+    with tempfile.TemporaryDirectory() as empty:
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache or empty}
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
             output = process.stdout.read()

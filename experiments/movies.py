@@ -56,7 +56,9 @@ def _cells(label: str, table: Path, later: Path | None, folder: Path) -> Iterato
     (folder / "graph.toml").write_text(propose([table], label=label, folder=folder))
     data = hg.load(folder)
     for model in "mvhgnn", "msgat":
-        runs = [hg.fit(data, model=model, seed=seed).on(later) for seed in range(SEEDS)]
+        runs = [
+            hg.fit(data, model=model, seed=seed, batch_seed=seed).on(later) for seed in range(SEEDS)
+        ]
         scores = np.array([list(run.score().values())[1:] for run in runs])
         yield " / ".join(f"{mean:.3f}" for mean in scores.mean(axis=0))
         yield ", ".join(f"{score:.3f}" for score in scores[:, 0])

@@ -52,11 +52,3 @@ def step_ms(prepared: Any, settings: Any, networks: int = 1) -> float:
         layout.fetch(losses)
 
     return median_ms(call, len(order))
-
-
-def torch_on_best_device() -> None:
-    """Let PyTorch use a GPU where there is one, as JAX does."""
-    import torch
-
-    if torch.cuda.is_available():
-        torch.set_default_device("cuda")

@@ -10,12 +10,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from geoopt.manifolds.stereographic import math as ball
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.utils import scatter, softmax
+
+from experiments.torch_common import dropout, sparse_tensor
 
 
 class Batch(NamedTuple):
@@ -30,25 +31,15 @@ class Batch(NamedTuple):
     present: Tensor  # [B, M]
 
 
-def _csr(matrix: sp.sparray) -> Tensor:
-    rows = sp.csr_array(matrix)
-    return torch.sparse_csr_tensor(rows.indptr, rows.indices, rows.data, rows.shape)
-
-
 def to_torch(arrays: dict, sparse: bool = True) -> Batch:
     """Tensors from what `experiments.bench_msgat.unpadded` gives."""
     features = arrays["features"]
     first = (
-        (_csr(features), _csr(features.T)) if sparse else (torch.tensor(features.toarray()), None)
+        (sparse_tensor(features), sparse_tensor(features.T))
+        if sparse
+        else (torch.tensor(features.toarray()), None)
     )
     return Batch(*first, *(torch.as_tensor(arrays[name]) for name in Batch._fields[2:]))
-
-
-def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """On a CPU, comparing uniform numbers is faster than the stock Bernoulli draw."""
-    if x.is_cuda or not (training and rate):
-        return F.dropout(x, rate, training)
-    return x * torch.rand_like(x).ge_(rate).div_(1 - rate)
 
 
 class _SparseProduct(torch.autograd.Function):

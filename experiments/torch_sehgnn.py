@@ -20,6 +20,7 @@ from torch.nn import functional as F
 
 import hypergraphs_jax as hg
 from experiments.measure import data_path
+from experiments.torch_common import dropout, on_best_device, sparse_tensor
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from hypergraphs_jax.graph.matrices import dense, mean_rows, one_hot
 from hypergraphs_jax.graph.metapaths import choose_metapaths
@@ -64,8 +65,7 @@ def channels(graph: hg.Graph, task: hg.Classes, split: np.ndarray, hops: int) ->
 
     @cache
     def mean(step: Step) -> Tensor:
-        rows = mean_rows(graph.adjacency(step))
-        return torch.sparse_csr_tensor(rows.indptr, rows.indices, rows.data, rows.shape)
+        return sparse_tensor(mean_rows(graph.adjacency(step)))
 
     def start(node_type: str, of_labels: bool) -> Tensor:
         nodes = graph.nodes[node_type]
@@ -96,13 +96,11 @@ def channels(graph: hg.Graph, task: hg.Classes, split: np.ndarray, hops: int) ->
 
 
 class Dropout(nn.Dropout):
-    """Comparing uniform numbers is faster on a CPU than the stock Bernoulli draw."""
+    """The faster dropout for the device."""
 
     def forward(self, x: Tensor) -> Tensor:
         """Drop and rescale while training."""
-        return (
-            x * torch.rand_like(x).ge_(self.p).div_(1 - self.p) if self.training and self.p else x
-        )
+        return dropout(x, self.p, self.training)
 
 
 class PerChannel(nn.Module):
@@ -155,8 +153,17 @@ class SeHGNN(nn.Module):
         return self.head(x if self.residual is None else x + self.residual(embedded[0]))
 
 
-def main(name: str, out: str) -> dict:
-    """Train with early stopping on the validation loss, and score the test rows once."""
+class Prepared(NamedTuple):
+    """The channels and the labels of each part of the split."""
+
+    parts: dict[int, tuple[list[Tensor], Tensor]]
+    settings: Published
+    multilabel: bool
+
+
+def prepare(name: str) -> Prepared:
+    """Read a benchmark and propagate."""
+    on_best_device()
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     settings, data = PUBLISHED[name], hg.load(data_path(name))
@@ -164,32 +171,58 @@ def main(name: str, out: str) -> dict:
     split = complete_split(task, data.graph.nodes[task.node_type].keys, 0)
     inputs = channels(published_graph(data.graph, settings.dropped), task, split, settings.hops)
     labels = torch.tensor(task.labels.toarray())
-    train, validation = (
-        ([x[split == p] for x in inputs], labels[split == p]) for p in (TRAIN, VALIDATION)
-    )
-    model = SeHGNN([x.shape[1] for x in inputs], len(task.classes), settings)
-    optimizer = torch.optim.Adam(model.parameters(), lr=1e-3, fused=True)
-    loss_of = F.binary_cross_entropy_with_logits if task.multilabel else F.cross_entropy
+    parts = {
+        p: ([x[split == p] for x in inputs], labels[split == p]) for p in (TRAIN, VALIDATION, TEST)
+    }
+    return Prepared(parts, settings, task.multilabel)
 
-    best_loss, best_epoch, best = math.inf, 0, None
-    for epoch in range(1, EPOCHS + 1):
-        optimizer.zero_grad()
-        loss_of(model.train()(train[0]), train[1]).backward()
-        optimizer.step()
+
+class Trainer:
+    """A fresh model with Adam."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._parts, settings, self._multilabel = prepared
+        inputs, labels = self._parts[TRAIN]
+        self.model = SeHGNN([x.shape[1] for x in inputs], labels.shape[1], settings)
+        self._optimizer = torch.optim.Adam(self.model.parameters(), lr=1e-3, fused=True)
+
+    def _loss(self, part: int) -> Tensor:
+        loss_of = F.binary_cross_entropy_with_logits if self._multilabel else F.cross_entropy
+        inputs, labels = self._parts[part]
+        return loss_of(self.model.train(part == TRAIN)(inputs), labels)
+
+    def step(self) -> Tensor:
+        """One update on all training rows. Returns the loss."""
+        self._optimizer.zero_grad()
+        (loss := self._loss(TRAIN)).backward()
+        self._optimizer.step()
+        return loss.detach()
+
+    def fit(self) -> dict:
+        """Train with early stopping on the validation loss, and score the test rows once."""
+        best_loss, best_epoch, best = math.inf, 0, None
+        for epoch in range(1, EPOCHS + 1):
+            self.step()
+            with torch.no_grad():
+                loss = self._loss(VALIDATION).item()
+            if loss < best_loss:
+                best_loss, best_epoch, best = loss, epoch, copy.deepcopy(self.model.state_dict())
+            if epoch - best_epoch >= PATIENCE:
+                break
+        self.model.load_state_dict(best)
+        inputs, labels = self._parts[TEST]
         with torch.no_grad():
-            loss = loss_of(model.eval()(validation[0]), validation[1]).item()
-        if loss < best_loss:
-            best_loss, best_epoch, best = loss, epoch, copy.deepcopy(model.state_dict())
-        if epoch - best_epoch >= PATIENCE:
-            break
-    model.load_state_dict(best)
-    torch.save(best, out)
-    with torch.no_grad():
-        logits = model([x[split == TEST] for x in inputs]).numpy()
-    chosen = (
-        sp.csr_array(logits > 0) if task.multilabel else one_hot(logits.argmax(1), labels.shape[1])
-    )
-    return {"epochs": epoch, **f1_scores(task.labels[np.flatnonzero(split == TEST)], chosen)}
+            logits = self.model(inputs).cpu().numpy()
+        chosen = logits > 0 if self._multilabel else one_hot(logits.argmax(1), labels.shape[1])
+        return {"epochs": epoch, **f1_scores(labels.cpu().numpy(), sp.csr_array(chosen))}
+
+
+def main(name: str, out: str) -> dict:
+    """From the zip to saved weights."""
+    trainer = Trainer(prepare(name))
+    scores = trainer.fit()
+    torch.save(trainer.model.state_dict(), out)
+    return scores
 
 
 if __name__ == "__main__":

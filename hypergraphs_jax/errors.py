@@ -1,4 +1,4 @@
-"""The one exception that stands for a user's mistake."""
+"""The exception that stands for a user's mistake."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,13 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """A mistake in the data or the options. The message gives the cause and the remedy."""
+
+
+class DivergedError(InputError):
+    """No weights were finite at any validation."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__("Training diverged at once. Lower learning_rate, or rescale the features.")
 
 
 def choices(given: str, known: Iterable[str], *, most: int = 40) -> str:

@@ -10,11 +10,10 @@ from tqdm import tqdm
 
 from hypergraphs_jax.data.dataset import Dataset
 from hypergraphs_jax.data.described.labels import check_labels
-from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.errors import DivergedError, InputError
 from hypergraphs_jax.run.checkpoints import Checkpoints
 from hypergraphs_jax.run.destination import RUN, claimed
 from hypergraphs_jax.run.preparation import (
-    DIVERGED,
     Preparation,
     Problem,
     Trial,
@@ -62,7 +61,7 @@ class _Fitting:
         ) as bar:
             for progress in train(task, inference, steps, settings, knobs, self._layout, start):
                 if not progress.curves[0]:
-                    raise InputError(DIVERGED)
+                    raise DivergedError
                 self._so_far.note(member, progress)
                 loss = progress.curves[0][-1].validation_loss
                 bar.set_postfix_str(f"validation loss {loss:.4f}", refresh=False)

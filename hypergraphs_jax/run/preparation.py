@@ -25,7 +25,6 @@ from hypergraphs_jax.training.steps import Steps
 from hypergraphs_jax.training.update import Knobs
 
 _KEPT_BYTES = 2**29  # of the batches that validation and scoring read again and again
-DIVERGED = "Training diverged at once. Lower learning_rate, or rescale the features."
 
 
 def with_split(data: Dataset, seed: int = 0) -> Dataset:

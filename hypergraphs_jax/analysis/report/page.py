@@ -19,6 +19,7 @@ from hypergraphs_jax.analysis.summary import summarise
 from hypergraphs_jax.data.dataset import SPLIT_NAMES, TEST, VALIDATION, Dataset, Links, split_sizes
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.run.trained import Run
+from hypergraphs_jax.scores import ERRORS
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -27,6 +28,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.globals["ERRORS"] = ERRORS
 _TEMPLATES.filters |= {
     each.__name__: each for each in (words.number, words.beside, words.shortened)
 }

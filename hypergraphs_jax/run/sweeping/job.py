@@ -14,7 +14,7 @@ from tqdm import tqdm
 from hypergraphs_jax.data.dataset import Dataset
 from hypergraphs_jax.data.described.labels import check_labels
 from hypergraphs_jax.data.tables.writing import write_table
-from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.errors import DivergedError, InputError
 from hypergraphs_jax.run.destination import SWEEP, Destination, claimed
 from hypergraphs_jax.run.storage import job_definition, write_run
 from hypergraphs_jax.run.sweeping.execution import execute
@@ -25,12 +25,11 @@ from hypergraphs_jax.run.sweeping.results import Sweep
 log = logging.getLogger(__name__)
 
 
-def _train(plan: Plan, records: Records, chunk: int | None, show: bool) -> Sweep:
+def _train(plan: Plan, records: Records, chunk: int | None, show: bool) -> None:
     total = len(plan.trials)
     done = sum(not records.lacks([index]) for index in range(total))
     with tqdm(total=total, initial=done, unit="trial", leave=False, disable=not show) as bar:
         execute(plan, chunk, records, bar.update)
-    return Sweep(plan, records)
 
 
 def _definition(plan: Plan) -> dict[str, Any]:
@@ -78,17 +77,23 @@ def sweep(
     if out is None:
         if resume:
             raise InputError("There is nothing to resume without a folder. Give out as well.")
-        return _train(plan, Records(None), chunk, progress)
+        _train(plan, records := Records(None), chunk, progress)
+        return Sweep(plan, records)
     with claimed(out, SWEEP, overwrite=overwrite, resume=resume) as place:
         if not place.begin(_definition(plan)):
             records = Records(place.progress)
             try:
-                found = _train(plan, records, chunk, progress)
+                _train(plan, records, chunk, progress)
             except KeyboardInterrupt:
-                with suppress(InputError):  # no trial has finished
+                with suppress(DivergedError):  # no trial has finished
                     _publish(Sweep(plan, records), place, finished=False)
                     log.warning("The finished trials are in %s.", place.for_unfinished())
                 log.warning("Pass --resume to go on.")
+                raise
+            try:
+                found = Sweep(plan, records)
+            except DivergedError:
+                shutil.rmtree(place.progress)  # nothing in it is worth resuming
                 raise
             _publish(found, place, finished=True)
     return Sweep(plan, Records(Path(place.path, "trials")))

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.run.preparation import DIVERGED, with_split
+from hypergraphs_jax.errors import DivergedError, InputError
+from hypergraphs_jax.run.preparation import with_split
 from hypergraphs_jax.run.sweeping.plan import Plan
 from hypergraphs_jax.run.sweeping.records import Records
 from hypergraphs_jax.run.trained import Run
@@ -36,7 +36,7 @@ class Sweep:
         rows = [self._row(i) for i in range(len(plan.trials)) if not records.lacks([i])]
         trained = next((row for row in rows if not row["diverged"]), None)
         if trained is None:
-            raise InputError(f"No trial is left. {DIVERGED}")
+            raise DivergedError
         self._rows = [dict.fromkeys(trained) | row for row in rows]
         self._scores = [name for name in trained if name.startswith(_PARTS)]
 
