@@ -1,4 +1,3 @@
-import io
 import json
 import pickle
 import shutil
@@ -83,6 +82,11 @@ def test_the_old_hgb_release_gets_a_note_and_its_shuffled_file_is_not_read(tmp_p
         ("link.dat", HGB["link.dat"][:-6], "link.dat.*cut off"),
         ("label.dat", HGB["label.dat"][:-3], "label.dat: line 2"),
         ("label.dat.test", HGB["label.dat"], "names nodes that label.dat names too"),
+        ("link.dat", HGB["link.dat"] + "0 3 0.5 1\n", "link.dat.*whole numbers"),
+        ("link.dat", HGB["link.dat"] + "0 3 0 1e39\n", "link.dat.*every weight"),
+        ("label.dat", f"0\t\t0\t{2**64}\n", "label.dat: line 1"),
+        ("label.dat.test", "2\t\t0\t0,1\n", "label.dat.test: a node has several labels"),
+        ("info.dat", '{"label.dat": {"0": {"0": "a", "1": "a"}}}', "two classes share a name"),
         ("link.dat", None, "link.dat is missing"),
     ],
 )
@@ -154,9 +158,18 @@ def test_gtn_types_follow_from_the_blocks(tmp_path):
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])
 def test_arrays_load_from_every_pickle_protocol(protocol):
     array = np.asfortranarray(np.arange(6.0).reshape(2, 3))
-    loaded = load_arrays(io.BytesIO(pickle.dumps([array, sp.csc_matrix(array)], protocol)))
+    loaded = load_arrays(pickle.dumps([array, sp.csc_matrix(array)], protocol))
     assert_array_equal(loaded[0], array)
     assert_array_equal(loaded[1].toarray(), array)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([[[0, 0.5]], [], []], "whole numbers"), ([[[0, 1]]], "three lists")],
+)
+def test_broken_gtn_labels(tmp_path, labels, message):
+    with pytest.raises(hg.InputError, match=f"labels.pkl.*{message}"):
+        hg.load(write(tmp_path, gtn_files() | {"labels.pkl": pickle.dumps(labels)}))
 
 
 def test_a_pickle_cannot_run_code(tmp_path):

@@ -6,8 +6,10 @@ import pyarrow.parquet
 import pytest
 
 import hypergraphs_jax as hg
+from hypergraphs_jax.data.new_data import conform
 from hypergraphs_jax.data.tables.reading import read_table
 from hypergraphs_jax.data.tables.source import Source
+from hypergraphs_jax.graph.typed import same_matrix
 
 
 def read(tmp_path, text, wanted=("id", "n"), **keys):
@@ -79,3 +81,34 @@ def test_parquet_lists_are_joined(tmp_path, kind):
 def test_lists_that_cannot_be_joined(tags, message):
     with pytest.raises(hg.InputError, match=message):
         read_frame(tags=tags)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pa.array([2, 0, 1, 2, None, 7], pa.uint8()),
+        pa.array([-5, 2**62, 7, -5, 3, None]),
+        pa.array([2.0, 0.0, float("nan"), 2.0, 1.0, 7.0]),
+        pa.array([2.5, 0.1, 7.0, 2.5, None, 1.0], pa.float32()),
+    ],
+)
+def test_stored_numbers_read_as_their_text_does(ids):
+    def load(convert):
+        sizes = pa.array([0.1, 1234.567, None, 1234.567], pa.float32())
+        nodes = {"id": ["7", "8", "9", "8"], "size": convert(sizes)}
+        weights = pa.array([0.1, 0.2, 0.3, None, 5, 6], pa.float32())
+        edges = {"s": convert(ids), "t": convert(ids[::-1]), "w": convert(weights)}
+        return hg.from_tables(
+            {"a": {"table": nodes, "id": "id", "numeric": ["size"]}},
+            {"table": edges, "source": ("a", "s"), "target": ("b", "t"), "weight": "w"},
+        )
+
+    as_text = load(lambda c: read_frame(c=c, n=c.is_null()).cells["c"])
+    stored, written = load(lambda c: c).graph, as_text.graph
+    as_new = conform(load(lambda c: c), as_text)[0].graph
+    assert as_new.nodes["a"].features.tolist() == written.nodes["a"].features.tolist()
+    for name in "ab":
+        assert stored.nodes[name].ids.tolist() == written.nodes[name].ids.tolist()
+    assert stored.nodes["a"].ids.tolist().count("7") == 1
+    assert stored.nodes["a"].features.tolist() == written.nodes["a"].features.tolist()
+    assert same_matrix(stored.relations["a_b"].adjacency, written.relations["a_b"].adjacency)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from hypergraphs_jax.data.limits import check_count
 from hypergraphs_jax.errors import InputError, choices
 from hypergraphs_jax.graph.typed import Graph, edge_matrix
 
@@ -133,6 +134,10 @@ class Dataset:
     description: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        for name, listed in self.graph.nodes.items():
+            check_count(f"The type {name!r}", len(listed), "nodes")
+        for name, relation in self.graph.relations.items():
+            check_count(f"The relation {name!r}", relation.adjacency.nnz, "edges")
         if isinstance(self.task, Links):
             name, relations = self.task.relation, self.graph.relations
             if name not in relations:

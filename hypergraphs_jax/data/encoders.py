@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from hypergraphs_jax.graph.matrices import Matrix, compact, one_hot, unit_rows
+from hypergraphs_jax.graph.matrices import Matrix, compact, dense, one_hot, unit_rows
 from hypergraphs_jax.graph.typed import edge_matrix
 
 _MOST_TERMS = 4096  # per column, the most frequent first
+_CACHED_ROWS = 2048  # turned from columns into rows at a time, within the processor's cache
 
 
 def _vocabulary(terms: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
@@ -39,9 +40,15 @@ def _words(column: pa.ChunkedArray) -> pa.Table:
     return words.filter(pc.not_equal(words["word"], "")).group_by(["row", "word"]).aggregate([])
 
 
+def _bounded(values: np.ndarray) -> np.ndarray:
+    """The values, kept so far within float64 that the difference of two cannot overflow."""
+    return np.clip(values, -1e300, 1e300)
+
+
 def _squashed(values: np.ndarray, encoder: dict[str, Any]) -> np.ndarray:
     """Linear near the median and logarithmic in the tails."""
-    return np.arcsinh(np.clip((values - encoder["median"]) / encoder["spread"], -1e300, 1e300))
+    with np.errstate(over="ignore"):
+        return np.arcsinh(_bounded((values - encoder["median"]) / encoder["spread"]))
 
 
 def fit_encoder(kind: str, name: str, column: pa.ChunkedArray) -> dict[str, Any]:
@@ -52,11 +59,12 @@ def fit_encoder(kind: str, name: str, column: pa.ChunkedArray) -> dict[str, Any]
     if kind == "text":
         terms, counts = _vocabulary(_words(column)["word"])
         return encoder | {"terms": terms, "weights": np.log1p(len(column) / counts)}
-    values = column.to_numpy()
+    values = _bounded(column.to_numpy())
     known = np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
-    distances = np.abs(known - np.median(known))
+    median = np.median(known)
+    distances = np.abs(known - median)
     spread = np.median(distances[distances > 0]) if distances.any() else 1.0
-    encoder |= {"median": float(np.median(known)), "spread": float(spread)}
+    encoder |= {"median": float(median), "spread": float(spread)}
     squashed = _squashed(known, encoder)
     scale = float(squashed.std()) or 1.0
     return encoder | {
@@ -66,7 +74,8 @@ def fit_encoder(kind: str, name: str, column: pa.ChunkedArray) -> dict[str, Any]
     }
 
 
-def _apply(encoder: dict[str, Any], column: pa.ChunkedArray) -> sp.csr_array:
+def encoded(encoder: dict[str, Any], column: pa.ChunkedArray) -> Matrix:
+    """One column's features, ``[rows, F]``: dense for numbers and sparse for terms."""
     if encoder["kind"] == "categorical":
         return one_hot(_positions(column, encoder["terms"]), len(encoder["terms"]))
     if encoder["kind"] == "text":
@@ -75,16 +84,27 @@ def _apply(encoder: dict[str, Any], column: pa.ChunkedArray) -> sp.csr_array:
         rows, at = words["row"].to_numpy()[at >= 0], at[at >= 0]
         shape = len(column), len(encoder["terms"])
         return unit_rows(edge_matrix(rows, at, shape, encoder["weights"][at]))
-    values = column.to_numpy()
+    values = _bounded(column.to_numpy())
     standard = np.nan_to_num((_squashed(values, encoder) - encoder["mean"]) / encoder["scale"])
-    return sp.csr_array(np.c_[standard, np.isnan(values)][:, : 1 + encoder["gaps"]])
+    return np.array([standard, np.isnan(values)][: 1 + encoder["gaps"]], np.float32).T
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix | None:
+    """The features of all columns as one matrix, or None if there are none."""
+    if not (width := sum(block.shape[1] for block in blocks)):
+        return None
+    if 2 * sum(block.shape[1] for block in blocks if isinstance(block, np.ndarray)) < width:
+        return compact(sp.hstack([sp.csr_array(block) for block in blocks], format="csr"))
+    joined = np.empty((blocks[0].shape[0], width), np.float32)
+    for start in range(0, len(joined), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        joined[rows] = np.vstack([dense(block[rows]).T for block in blocks]).T
+    return compact(joined)
 
 
 def encode(encoders: Sequence[dict[str, Any]], columns: pa.Table) -> Matrix | None:
     """The features ``[rows, F]``, from a column for each encoder, or None if there are none."""
-    blocks = [_apply(*pair) for pair in zip(encoders, columns.columns, strict=True)]
-    filled = any(block.shape[1] for block in blocks)
-    return compact(sp.hstack(blocks, format="csr")) if filled else None
+    return side_by_side([encoded(*pair) for pair in zip(encoders, columns.columns, strict=True)])
 
 
 def unknown_terms(encoder: dict[str, Any], column: pa.ChunkedArray) -> int:

@@ -1,14 +1,13 @@
 """Recognise what a path holds and read it."""
 
 import os
-import zipfile
-import zlib
 from collections.abc import Callable
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from hypergraphs_jax.data.dataset import Dataset
 from hypergraphs_jax.data.described.graph_toml import read_graph_toml
+from hypergraphs_jax.data.formats.archives import opened_zip
 from hypergraphs_jax.data.formats.downloads import BENCHMARKS, fetch
 from hypergraphs_jax.data.formats.gtn import read_gtn
 from hypergraphs_jax.data.formats.hgb import read_hgb
@@ -50,10 +49,12 @@ def load(path: str | os.PathLike[str]) -> Dataset:
             return read_graph_toml(path / "graph.toml" if path.is_dir() else path)
         if path.suffix.lower() != ".zip":
             raise InputError(f"{path} is not a data set. {_FORMATS}")
-        with zipfile.ZipFile(path) as archive:
-            return _read_benchmark(zipfile.Path(archive))
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise InputError(f"{path} is cut off or damaged ({error}). Fetch it again.") from error
+        with opened_zip(path) as top:
+            return _read_benchmark(top)
+    except MemoryError as error:
+        raise InputError(
+            f"{path} does not fit in memory. Give a part of the data, or use a larger machine."
+        ) from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error}. Check the path and its rights.") from error
 

@@ -71,8 +71,6 @@ def _column(new: Dataset, old: Dataset, node_type: str, encoder: dict[str, Any])
             f"The column {name!r} of {node_type!r} held {'dates' if usual in DATES else 'numbers'} "
             "in training, and does not in the new data. Write it as it was."
         )
-    if not pa.types.is_string(column.type):
-        return column
     table = Table(Source(Path("new data")), {name: column}, np.arange(len(column)))
     return pa.chunked_array([cells.numbers(table, name, usual or ".").values])
 

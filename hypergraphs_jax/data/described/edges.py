@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from hypergraphs_jax.data.described.ids import coded
 from hypergraphs_jax.data.described.reader import Reader, column_key
 from hypergraphs_jax.data.described.spec import EdgeSpec, LinkSpec
+from hypergraphs_jax.data.limits import HEAVIEST, LIGHTEST, check_count
 from hypergraphs_jax.data.tables import cells
 from hypergraphs_jax.data.tables.reading import Table, flags
 from hypergraphs_jax.data.tables.times import DATES
@@ -70,7 +71,7 @@ class Edges:
 
 def _weights(reader: Reader, table: Table, owner: str, column: str) -> np.ndarray:
     values = reader.values(cells.numbers, table, owner, column)
-    if (wrong := (values < 1e-30) | (values > 1e30)).any():
+    if (wrong := (values < LIGHTEST) | (values > HEAVIEST)).any():
         problem = f"{values[wrong.argmax()]:g} is no weight. Give one above zero, or drop the row."
         raise table.error(int(wrong.argmax()), column, problem)
     return values
@@ -120,6 +121,7 @@ def read_edges(reader: Reader, name: str) -> Edges:
         parts += _read_entry(reader, entry, owner)
         if entry.time and (key := column_key(owner, entry.time)) in reader.learned:
             dated.add(reader.learned[key] in DATES)
+    check_count(f"The relation {name!r}", sum(len(part["source"]) for part in parts), "edges")
     columns = parts[0]
     if len(parts) > 1:
         columns = {

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from hypergraphs_jax import machine
 from hypergraphs_jax.data.dataset import Dataset, Links, NodeTask
 from hypergraphs_jax.data.described.edges import Edges, read_edges
 from hypergraphs_jax.data.described.ids import Ids
@@ -15,13 +17,16 @@ from hypergraphs_jax.data.described.labels import read_labels
 from hypergraphs_jax.data.described.link_splits import split_links
 from hypergraphs_jax.data.described.reader import LEARNED, Reader, column_key
 from hypergraphs_jax.data.described.spec import GraphSpec, LabelSpec, LinkSpec, read_spec
-from hypergraphs_jax.data.encoders import encode, fit_encoder
+from hypergraphs_jax.data.encoders import encoded, fit_encoder, side_by_side
 from hypergraphs_jax.data.tables import cells
 from hypergraphs_jax.data.tables.reading import Table
 from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.matrices import Matrix
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
 
 log = logging.getLogger(__name__)
+
+_MOST_THREADS = 8  # each holds several copies of one column in double precision
 
 
 def _extended(column: Any, size: int) -> pa.ChunkedArray:
@@ -30,22 +35,32 @@ def _extended(column: Any, size: int) -> pa.ChunkedArray:
     return pa.chunked_array([*column.chunks, pa.nulls(size - len(column), column.type)])
 
 
-def _feature_columns(reader: Reader, name: str, table: Table) -> tuple[pa.Table, pa.Table]:
-    """A type's columns with their numbers read, and as `Dataset.columns` keeps them.
+def _features(
+    reader: Reader, name: str, table: Table
+) -> tuple[Matrix | None, list[dict[str, Any]], pa.Table]:
+    """A type's features, their encoders, and the columns as `Dataset.columns` keeps them.
 
-    There, numbers stay text if a run that knows decimal commas might read them otherwise.
+    There, stored numbers stay as they are, and so does text that a run that knows decimal commas
+    might read otherwise.
     """
-    spec, owner, read, kept = reader.spec.nodes[name], f"nodes {name}", [], []
-    for kind, column in spec.features:
-        values = text = table.cells[column]
+    spec, owner, size = reader.spec.nodes[name], f"nodes {name}", len(reader.ids[name])
+
+    def read(feature: tuple[str, str]) -> tuple[Matrix, dict[str, Any], pa.ChunkedArray]:
+        kind, column = feature
+        values = given = table.cells[column]
         if kind == "numeric":
             order = spec.date_order
             values = reader.values(cells.numbers_or_dates, table, owner, column, date_order=order)
+        values = _extended(values, size)
+        encoder = fit_encoder(kind, column, values)
         assumed = reader.learned.get(column_key(owner, column)) == "." and not spec.source.decimal
-        read.append(_extended(values, len(reader.ids[name])))
-        kept.append(_extended(text if assumed else values, len(reader.ids[name])))
-    titles = [column for _, column in spec.features]
-    return pa.table(read, titles), pa.table(kept, titles)
+        as_given = assumed or not pa.types.is_string(given.type)
+        return encoded(encoder, values), encoder, _extended(given, size) if as_given else values
+
+    with ThreadPoolExecutor(min(machine.cores(), _MOST_THREADS)) as pool:
+        done = list(pool.map(read, spec.features))
+    kept = pa.table([column for *_, column in done], [title for _, title in spec.features])
+    return side_by_side([block for block, *_ in done]), [encoder for _, encoder, _ in done], kept
 
 
 def _relation(reader: Reader, name: str, edges: Edges) -> Relation:
@@ -84,14 +99,11 @@ def build(spec: GraphSpec, usual: Mapping[str, Any] | None = None) -> Dataset:
     for name, ids in reader.ids.items():
         features = names = None
         if node := spec.nodes.get(name):
-            values, columns[name] = _feature_columns(reader, name, tables[name])
-            pairs = zip(node.features, values.columns, strict=True)
-            encoders[name] = [fit_encoder(*feature, column) for feature, column in pairs]
-            features = encode(encoders[name], values)
+            features, encoders[name], columns[name] = _features(reader, name, tables[name])
             if node.name:
                 names = _extended(tables[name].cells[node.name], len(ids)).to_numpy()
         nodes[name] = Nodes(ids.known.to_numpy(zero_copy_only=False), features, names)
-    description = spec.description | {LEARNED: reader.learned}
+    description = spec.description | {LEARNED: dict(sorted(reader.learned.items()))}
     return Dataset(Graph(nodes, relations), task, columns, encoders, description)
 
 

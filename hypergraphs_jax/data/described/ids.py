@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hypergraphs_jax.data.limits import MOST_ROWS
 from hypergraphs_jax.data.tables.reading import Table
 from hypergraphs_jax.errors import InputError
 
@@ -14,6 +15,12 @@ log = logging.getLogger(__name__)
 
 def _small_numbers(ids: pa.ChunkedArray) -> np.ndarray | None:
     """The ids as numbers, if each is written as its number prints and none is far above N."""
+    if pa.types.is_integer(ids.type):
+        low, high = pc.min_max(ids).as_py().values()
+        fits = low >= 0 and high < min(4 * len(ids), MOST_ROWS)
+        return ids.cast(pa.int32()).to_numpy() if fits else None
+    if not pa.types.is_string(ids.type):
+        return None
     parts = []
     for chunk in filter(len, ids.chunks):
         if not pc.all(pc.ascii_is_decimal(chunk)).as_py():
@@ -28,12 +35,13 @@ def _small_numbers(ids: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def coded(ids: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
-    """The distinct ids in the order of their first rows, and each row's place among them."""
+    """The distinct ids as text, in the order of their first rows, and each row's place there."""
     if not len(ids):
         return pa.array([], pa.string()), np.zeros(0, np.int32)
     if (numbers := _small_numbers(ids)) is None:
         chunks = ids.dictionary_encode().chunks
-        return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+        places = np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+        return chunks[-1].dictionary.cast(pa.string()), places
     # A table with a slot for each number is several times as fast as hashing.
     slots = np.full(numbers.max() + 1, len(numbers), np.int32)
     np.minimum.at(slots, numbers, np.arange(len(numbers), dtype=np.int32))

@@ -46,7 +46,7 @@ class Reader:
         """An entry's columns and rows."""
         source, wanted = entry.source, self.spec.columns(entry)
         try:
-            table = self._read(source, wanted)
+            table = self._read(source, wanted, self.spec.as_stored(entry))
         except NoRowsError:
             if not self.is_new or isinstance(entry, NodeSpec):
                 raise
@@ -66,13 +66,13 @@ class Reader:
             self.learned[key] = JOINER
         return self.learned.get(key) or stated or self.usual.get(key, "")
 
-    def _read(self, source: Source, wanted: list[str]) -> Table:
+    def _read(self, source: Source, wanted: list[str], as_stored: set[str]) -> Table:
         """A text that several entries name is parsed once, with the columns of all."""
         whole = _whole(source)
         texts = [entry for entry in self._entries if entry.source.delimited]
         sharing = [entry for entry in texts if source.delimited and _whole(entry.source) == whole]
         if len(sharing) < 2:
-            return read_table(source, wanted)
+            return read_table(source, wanted, as_stored)
         if repr(whole) not in self._parsed:
             columns = [c for e in sharing for c in [*self.spec.columns(e), *e.source.where]]
             self._parsed[repr(whole)] = read_table(whole, columns)

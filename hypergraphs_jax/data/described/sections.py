@@ -38,7 +38,10 @@ class Document:
 
     def __init__(self, values: Mapping[str, Any], origin: str, folder: Path) -> None:
         self.origin, self.folder = origin, folder
-        self.top = Section(self, "top level", _plain(values))
+        try:
+            self.top = Section(self, "top level", _plain(values))
+        except RecursionError:
+            raise InputError(f"{origin} nests its keys too deeply. Remove the surplus.") from None
         self._frames: dict[int, Source] = {}
         self._entries: list[tuple[dict[str, Any], Source]] = []
 
@@ -125,7 +128,7 @@ class Section:
         if (
             given is None
             or isinstance(given, list | int | float)
-            or (isinstance(given, str) and not given)
+            or (isinstance(given, str) and (not given or "\0" in given))
         ):
             raise self.error(
                 "give a path in quotes as `file`, or in Python a data frame as `table`."

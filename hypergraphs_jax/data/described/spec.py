@@ -1,6 +1,8 @@
 """The contents of a graph.toml, checked. docs/graph-toml.md describes every key."""
 
+import os
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -123,6 +125,15 @@ class GraphSpec:
         )
         return [*entry.columns, *([task.split] if task and task.split and linked else [])]
 
+    def as_stored(self, entry: NodeSpec | EdgeSpec | LabelSpec) -> set[str]:
+        """The columns that serve only as numbers or as ends of edges, and so need no text."""
+        uses = []
+        if isinstance(entry, NodeSpec):
+            uses = [column for kind, column in entry.features if kind == "numeric"]
+        elif isinstance(entry, EdgeSpec):
+            uses = [*entry.ends[0].columns, *entry.ends[1].columns, entry.weight]
+        return set(uses).difference(Counter(self.columns(entry)) - Counter(uses))
+
 
 def _node(section: Section) -> NodeSpec:
     section.allow(["id", "name", *FEATURE_KINDS, *SOURCE_KEYS, "date_order"])
@@ -191,7 +202,7 @@ def _links(section: Section, edges: list[EdgeSpec]) -> LinkSpec:
 
 def _share_rows(a: Source, b: Source) -> bool:
     apart = any(b.where.get(column, value) != value for column, value in a.where.items())
-    return a.file.resolve() == b.file.resolve() and not apart
+    return os.path.realpath(a.file) == os.path.realpath(b.file) and not apart
 
 
 def _refuse_leaks(section: Section, spec: GraphSpec) -> None:
@@ -264,7 +275,7 @@ def read_values(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error}. Check the path and its rights.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it there.") from error
 
 

@@ -8,17 +8,24 @@ import numpy as np
 import scipy.sparse as sp
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Classes, Dataset
+from hypergraphs_jax.data.formats.archives import contents
 from hypergraphs_jax.data.formats.array_pickles import load_arrays
-from hypergraphs_jax.data.formats.shared import damaged, required, without_mirrors
-from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
+from hypergraphs_jax.data.formats.shared import (
+    check_weights,
+    damaged,
+    nodes_in,
+    required,
+    without_mirrors,
+)
+from hypergraphs_jax.data.limits import MOST_KINDS, all_whole, check_count
+from hypergraphs_jax.graph.typed import Graph, Relation
 
 
 def _load(file: Traversable) -> Any:
-    with file.open("rb") as stream:
-        try:
-            return load_arrays(stream)
-        except ValueError as error:
-            raise damaged(file, str(error)) from error
+    try:
+        return load_arrays(contents(file))
+    except ValueError as error:
+        raise damaged(file, str(error)) from error
 
 
 def _read_edges(file: Traversable, size: int) -> list[sp.csr_array]:
@@ -29,8 +36,9 @@ def _read_edges(file: Traversable, size: int) -> list[sp.csr_array]:
         raise damaged(
             file, f"it must list sparse matrices of {size} by {size}, as the features say"
         )
-    if not all(np.isfinite(m.data).all() and (m.data >= 0).all() for m in matrices):
-        raise damaged(file, "an edge's weight is negative or not finite")
+    check_count(file, len(matrices), "relations", MOST_KINDS)
+    for matrix in matrices:
+        check_weights(file, matrix.data[matrix.data != 0])
     matrices = [sp.csr_array(matrix, dtype=np.float32) for matrix in matrices]
     for matrix in matrices:
         matrix.sum_duplicates()
@@ -42,11 +50,13 @@ def _read_labels(file: Traversable, size: int) -> np.ndarray:
     """Rows of (node, label, split)."""
     parts = _load(file)
     try:
-        pairs = [np.array(part, np.int64).reshape(len(part), 2) for part in parts]
-        splits = np.repeat([TRAIN, VALIDATION, TEST], [len(part) for part in pairs])
+        train, validation, test = (np.array(part, float).reshape(len(part), 2) for part in parts)
     except (TypeError, ValueError, OverflowError) as error:
         raise damaged(file, "it must hold three lists of (node, label)") from error
-    rows = np.c_[np.concatenate(pairs), splits]
+    if not all_whole(pairs := np.concatenate([train, validation, test])):
+        raise damaged(file, "nodes and labels must be whole numbers")
+    splits = np.repeat([TRAIN, VALIDATION, TEST], [len(train), len(validation), len(test)])
+    rows = np.c_[pairs.astype(np.int64), splits]
     nodes = rows[:, 0]
     if not len(nodes) or nodes.min() < 0 or nodes.max() >= size or len(set(nodes)) < len(nodes):
         raise damaged(file, f"it must name some of the {size} nodes, each once")
@@ -84,7 +94,7 @@ def read_gtn(folder: Traversable) -> Dataset:
         source, target = map(type_of, pair)
         block = matrix[spans[source], spans[target]]
         relations.append((f"{source}_{target}", Relation(source, target, block)))
-    nodes = {name: Nodes.of(np.arange(size)[span], features[span]) for name, span in spans.items()}
+    nodes = {name: nodes_in(file, np.arange(size)[s], features[s]) for name, s in spans.items()}
 
     target = type_of(labelled)
     rows, split = labelled - spans[target].start, np.zeros(len(nodes[target]), np.int8)

@@ -13,10 +13,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, Classes, Dataset, Links
+from hypergraphs_jax.data.formats.archives import contents
 from hypergraphs_jax.data.formats.number_lines import parse_number_lines
-from hypergraphs_jax.data.formats.shared import damaged, mirrors, required, without_mirrors
+from hypergraphs_jax.data.formats.shared import (
+    check_weights,
+    damaged,
+    mirrors,
+    nodes_in,
+    required,
+    without_mirrors,
+)
+from hypergraphs_jax.data.limits import MOST_KINDS, MOST_WHOLE, all_whole, check_count
 from hypergraphs_jax.graph.keys import find
-from hypergraphs_jax.graph.typed import Graph, Nodes, Relation, edge_matrix, same_matrix
+from hypergraphs_jax.graph.typed import Graph, Relation, edge_matrix, same_matrix
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +77,8 @@ def _info(folder: Traversable) -> dict[str, Any]:
     """info.dat, which is optional and gives names only."""
     file = folder / "info.dat"
     try:
-        return json.loads(file.read_bytes()) if file.is_file() else {}
-    except ValueError as error:
+        return json.loads(contents(file)) if file.is_file() else {}
+    except (ValueError, RecursionError) as error:
         raise damaged(file, f"it is not JSON ({error})") from error
 
 
@@ -77,8 +86,15 @@ def _name(info: Any, default: str, *keys: str | int) -> str:
     """A name in info.dat, whose layouts differ in whether the middle level exists."""
     for key in keys:
         if isinstance(info, dict):
-            info = (info.get("node type") or info.get("link type") or info).get(str(key))
-    return info if isinstance(info, str) else default
+            info = info.get("node type") or info.get("link type") or info
+            info = info.get(str(key)) if isinstance(info, dict) else None
+    return info.encode(errors="replace").decode() if info and isinstance(info, str) else default
+
+
+def _whole(text: bytes) -> int:
+    if abs(number := int(text)) > MOST_WHOLE:
+        raise ValueError(f"a number is beyond {MOST_WHOLE:.0e}")
+    return number
 
 
 def _read_nodes(file: Traversable) -> dict[int, _Listed]:
@@ -94,13 +110,15 @@ def _read_nodes(file: Traversable) -> dict[int, _Listed]:
                     if line.isspace():
                         continue
                     node, name, kind, *features = line.rstrip().split(b"\t", 3)
-                    listed[int(kind)].ids.append(int(node))
-                    listed[int(kind)].names.append(name.decode(errors="replace"))
-                    values[int(kind)] += features
+                    index = _whole(kind)
+                    listed[index].ids.append(_whole(node))
+                    listed[index].names.append(name.decode(errors="replace"))
+                    values[index] += features
                 for index, texts in values.items():
                     listed[index].features += [parse_number_lines(texts)] if texts else []
             except ValueError as error:
                 raise damaged(file, f"at or shortly before line {number}, {error}") from error
+            check_count(file, len(listed), "node types", MOST_KINDS)
     if not listed:
         raise damaged(file, "it is empty")
     for index, nodes in listed.items():
@@ -111,23 +129,27 @@ def _read_nodes(file: Traversable) -> dict[int, _Listed]:
 
 
 def _read_numbers(file: Traversable, columns: range | None = None) -> np.ndarray:
-    text = file.read_bytes()
-    if not text.strip():
+    text = contents(file)
+    if not text or text.isspace():
         raise damaged(file, "it is empty")
     try:
-        return np.loadtxt(io.BytesIO(text), comments=None, ndmin=2, usecols=columns)
+        rows = np.loadtxt(io.BytesIO(text), comments=None, ndmin=2, usecols=columns)
     except ValueError as error:
         raise damaged(file, str(error)) from error
+    if not rows.size or not all_whole(rows[:, :3] if columns else rows):
+        raise damaged(file, f"nodes and relations must be whole numbers up to {MOST_WHOLE:.0e}")
+    return rows
 
 
 def _read_links(file: Traversable, numbering: _Numbering) -> dict[int, Relation]:
     """Relations by number, from rows of (source, target, relation, weight)."""
     links = _read_numbers(file, range(4))
-    if not np.isfinite(links).all() or links[:, 3].min() <= 0:
-        raise damaged(file, "every weight must be finite and above zero")
+    check_weights(file, links[:, 3])
+    kinds = np.unique(links[:, 2])
+    check_count(file, len(kinds), "relations", MOST_KINDS)
     return {
         int(kind): numbering.relation(file, *links[links[:, 2] == kind].T[[0, 1, 3]])
-        for kind in np.unique(links[:, 2])
+        for kind in kinds
     }
 
 
@@ -153,11 +175,11 @@ def _read_pairs(file: Traversable, numbering: _Numbering, test: Relation) -> sp.
 def _read_labels(file: Traversable) -> np.ndarray:
     """Rows of (node, label)."""
     pairs = []
-    for number, line in enumerate(file.read_bytes().splitlines(), 1):
+    for number, line in enumerate(contents(file).splitlines(), 1):
         try:
             if line.strip():
                 node, _, _, labels = line.split(b"\t")
-                pairs += [(int(node), int(label)) for label in labels.split(b",")]
+                pairs += [(_whole(node), _whole(label)) for label in labels.split(b",")]
         except ValueError as error:
             raise damaged(file, f"line {number} is not 'node, name, type, labels'") from error
     return np.array(pairs, np.int64).reshape(-1, 2)
@@ -182,7 +204,11 @@ def _read_classes(folder: Traversable, numbering: _Numbering, graph: Graph, info
     split = np.zeros(len(graph.nodes[node_type]), np.int8)
     split[rows] = np.repeat([TRAIN, TEST], [len(train), len(test)])
     multilabel = len(np.unique(train, axis=0)) > len(np.unique(train[:, 0]))
+    if not multilabel and len(np.unique(test, axis=0)) > len(np.unique(test[:, 0])):
+        raise damaged(test_file, "a node has several labels, and none in label.dat has")
     names = {k: _name(info, str(k), "label.dat", kind, k) for k in np.unique(pairs[:, 1])}
+    if len(set(names.values())) < len(names):
+        raise damaged(folder / "info.dat", "two classes share a name")
     labels = [names[label] for label in pairs[:, 1]]
     return Classes.of(node_type, len(split), rows, labels, multilabel=multilabel, split=split)
 
@@ -223,7 +249,8 @@ def read_hgb(folder: Traversable) -> Dataset:
         raise damaged(folder / "info.dat", "two node types share a name")
     numbering = _Numbering(file, listed, types)
     nodes = {
-        types[kind]: Nodes.of(
+        types[kind]: nodes_in(
+            file,
             found.ids,
             sp.vstack(found.features, format="csr") if found.features else None,
             found.names if any(found.names) else None,

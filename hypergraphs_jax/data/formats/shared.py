@@ -7,10 +7,13 @@ from importlib.resources.abc import Traversable
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from hypergraphs_jax.data.dataset import Classes, NodeTask, Values
+from hypergraphs_jax.data.limits import HEAVIEST, LIGHTEST
 from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.graph.typed import Relation, edge_matrix, same_matrix
+from hypergraphs_jax.graph.matrices import Matrix
+from hypergraphs_jax.graph.typed import Nodes, Relation, edge_matrix, same_matrix
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,22 @@ def required(folder: Traversable, name: str) -> Traversable:
 def damaged(file: Traversable, cause: str) -> InputError:
     """The error for a file that breaks its format."""
     return InputError(f"{file}: {cause}. The file is cut off or damaged: fetch it again.")
+
+
+def check_weights(file: Traversable, weights: np.ndarray) -> None:
+    """Refuse a file with a weight that training cannot sum."""
+    if not ((weights >= np.float64(LIGHTEST)) & (weights <= np.float64(HEAVIEST))).all():
+        raise damaged(file, f"every weight must lie between {LIGHTEST:g} and {HEAVIEST:g}")
+
+
+def nodes_in(
+    file: Traversable, ids: ArrayLike, features: Matrix | None, names: ArrayLike | None = None
+) -> Nodes:
+    """`Nodes.of`, with errors that name the file."""
+    try:
+        return Nodes.of(ids, features, names)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
 
 
 def mirrors(relation: Relation, other: Relation, *, weights: bool = True) -> bool:

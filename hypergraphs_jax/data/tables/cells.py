@@ -28,7 +28,7 @@ def items(table: Table, column: str, separator: str = "") -> tuple[np.ndarray, p
     cells = table.cells[column]
     rows = np.arange(len(cells))
     if separator:
-        lists = pc.split_pattern(cells, separator)
+        lists = pc.split_pattern(cells.cast(pa.string()), separator)
         rows = np.repeat(rows, pc.list_value_length(lists).fill_null(0).to_numpy())
         cells = pc.utf8_trim_whitespace(pc.list_flatten(lists))
         cells = pc.if_else(pc.is_in(cells, pa.array(["", *table.source.missing])), None, cells)
@@ -70,12 +70,35 @@ def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
     return None
 
 
+def _not_finite(table: Table, column: str, wrong: np.ndarray) -> Exception:
+    index = int(wrong.argmax())
+    return table.error(
+        index,
+        column,
+        f"{str(table.cells[column][index].as_py())!r} is not a finite number. Correct it, or list "
+        "it under `missing` if it stands for an empty cell.",
+    )
+
+
+def _stored(table: Table, column: str) -> np.ndarray:
+    """The values of a column that was left as stored."""
+    cells = table.cells[column]
+    if cells.type == pa.float32():  # its 0.1 means the 0.1 of a text, and not 0.10000000149
+        cells = cells.cast(pa.string())
+    values = cells.cast(pa.float64(), safe=False).to_numpy()
+    if (wrong := np.isinf(values)).any():
+        raise _not_finite(table, column, wrong)
+    return values
+
+
 def numbers(table: Table, column: str, usual: str = "") -> Reading:
     """A column's numbers. The whole column decides which mark is the decimal.
 
     Where both marks fit, the ``usual`` one holds. With no mark in any cell, the notation is empty.
     """
     cells = table.cells[column]
+    if not pa.types.is_string(cells.type):
+        return Reading(_stored(table, column), "")
     stated = table.source.decimal if _is_text(table, column) else "."
     # 1.234 can be a thousand only where something hints at decimal commas.
     hinted = stated == "," or (not stated and (usual == "," or table.delimiter == ";"))
@@ -93,13 +116,7 @@ def numbers(table: Table, column: str, usual: str = "") -> Reading:
     best, *others = sorted(readings, key=lambda mark: (readings[mark][1].sum(), mark != usual))
     values, unreadable = readings[best]
     if (wrong := unreadable | np.isinf(values)).any():
-        index = int(wrong.argmax())
-        raise table.error(
-            index,
-            column,
-            f"{table.cells[column][index].as_py()!r} is not a finite number. Correct it, or list "
-            "it under `missing` if it stands for an empty cell.",
-        )
+        raise _not_finite(table, column, wrong)
     for other, unreadable in (readings[mark] for mark in others if best != usual):
         if not unreadable.any() and (differs := (other != values) & ~np.isnan(values)).any():
             index = int(differs.argmax())
@@ -115,7 +132,7 @@ def numbers(table: Table, column: str, usual: str = "") -> Reading:
 def numbers_or_dates(table: Table, column: str, usual: str = "", date_order: str = "") -> Reading:
     """A column's numbers or instants, whichever it holds."""
     cells = table.cells[column]
-    if looks_dated(_filled(cells.drop_null()[:1000])):
+    if pa.types.is_string(cells.type) and looks_dated(_filled(cells.drop_null()[:1000])):
         return dates(table, column, _filled(cells), date_order, usual)
     return numbers(table, column, usual)
 
@@ -145,7 +162,7 @@ def one_row_per_id(table: Table, id_column: str) -> Table:
     if table.source.duplicates == "last":
         return table.take(len(codes) - 1 - np.unique(codes[::-1], return_index=True)[1])
     for name, column in table.cells.items() if not table.source.duplicates else ():
-        text = column.fill_null("")
+        text = column.cast(pa.string()).fill_null("")
         if (differs := flags(pc.not_equal(text, text.take(first[codes])))).any():
             index = int(differs.argmax())
             raise table.error(

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ import pyarrow as pa
 import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
+from hypergraphs_jax.data.limits import PIECE, check_unpacked
 from hypergraphs_jax.data.tables.source import NoRowsError, Source, folded, positions
 from hypergraphs_jax.errors import InputError
 
 log = logging.getLogger(__name__)
 
 DELIMITERS = ",;\t|"
+_PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".lz4": "lz4", ".zst": "zstd"}
 _HEADER_WITHIN = 50  # rows from the top
 _MARGIN = 2**18  # bytes at either end of the text that may hold a header or a total
 _TOTAL = re.compile(rb"\W*(?:grand )?(totals?):?\"? *(?:[,;\t|][^a-z]*)?", re.IGNORECASE)
@@ -38,10 +41,23 @@ class Row(NamedTuple):
         return self.delimiter.join(self.cells).startswith(("# ", "% "))
 
 
+def _unpacked(file: Path) -> pa.Buffer:
+    with (
+        pa.OSFile(str(file)) as packed,
+        pa.input_stream(packed, _PACKINGS.get(file.suffix)) as stream,
+    ):
+        if not isinstance(stream, pa.CompressedInputStream):
+            return stream.read_buffer()
+        whole, remedy = bytearray(), "unpack it and name the result"
+        while piece := stream.read(PIECE):
+            check_unpacked(file, packed.tell(), len(whole) + len(piece), remedy)
+            whole += piece
+    return pa.py_buffer(whole)
+
+
 def read_text(source: Source) -> pa.Buffer:
     """The file's text in UTF-8."""
-    with pa.input_stream(source.file) as stream:
-        raw = stream.read_buffer()
+    raw = _unpacked(source.file)
     if not source.encoding and np.frombuffer(raw, np.int8).min(initial=1) > 0:
         return raw  # ASCII, which needs no copy
     stated = [source.encoding] if source.encoding else []

@@ -1,6 +1,6 @@
 """Read delimited text, Parquet or a data frame into tidy columns of text, with row numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from hypergraphs_jax.data.limits import check_count
 from hypergraphs_jax.data.tables.delimited import read_delimited
+from hypergraphs_jax.data.tables.parquet import read_parquet
 from hypergraphs_jax.data.tables.source import AbsentError, NoRowsError, Source, composed, positions
 from hypergraphs_jax.errors import InputError
 
@@ -19,7 +21,10 @@ _COMBINING = 0xCC  # in UTF-8, text with no byte this high is already composed
 
 @dataclass(frozen=True)
 class Table:
-    """Trimmed text by column, null where a cell is empty."""
+    """Trimmed text by column, null where a cell is empty.
+
+    A column that `read_table` may leave as stored can hold numbers, which stand for their text.
+    """
 
     source: Source
     cells: dict[str, pa.ChunkedArray]
@@ -51,7 +56,9 @@ def reading(source: Source) -> Iterator[None]:
         raise AbsentError(f"{source.file} does not exist. Paths are relative to the graph.toml.")
     try:
         yield
-    except (OSError, pa.ArrowException) as error:
+    except MemoryError:  # Arrow's own is among its exceptions, and no sign of damage
+        raise
+    except (OSError, pa.ArrowException, UnicodeError) as error:
         raise InputError(
             f"Cannot read {source.file}: {error}. Is it cut off? Save it again."
         ) from error
@@ -62,15 +69,23 @@ def readable(stored: pa.DataType) -> bool:
     return not pa.types.is_nested(getattr(stored, "value_type", stored))
 
 
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _row_numbers(source: Source, first: int, count: int) -> np.ndarray:
+    check_count(source.file, first + count - 1, "rows")
+    return np.arange(first, first + count, dtype=np.int32)
+
+
+def _cells(column: pa.ChunkedArray, *, keep_numbers: bool = False) -> pa.ChunkedArray:
     if pa.types.is_floating(column.type):
+        column = column.cast(pa.float32()) if column.type == pa.float16() else column
         # Data frames store whole numbers with gaps as floats, with NaN for the gaps.
-        column = pc.if_else(pc.is_nan(column), None, column)
+        if pc.any(gaps := pc.is_nan(column)).as_py():
+            column = pc.if_else(gaps, None, column)
         if pc.all(
             pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
         ).as_py():
             column = column.cast(pa.int64())
-    return column.cast(pa.string())
+    numbers = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    return column if numbers and keep_numbers else column.cast(pa.string())
 
 
 def _joined(table: Table, name: str) -> pa.ChunkedArray:
@@ -81,7 +96,7 @@ def _joined(table: Table, name: str) -> pa.ChunkedArray:
             f"{table.source.file}: column {name!r} holds {lists.type}. Store text, numbers or "
             "plain lists of them."
         )
-    items = _as_text(pc.list_flatten(lists)).fill_null("")
+    items = _cells(pc.list_flatten(lists)).fill_null("")
     ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
     if (clash := flags(pc.match_substring(items, JOINER))).any():
         row = int(np.searchsorted(ends, clash.argmax(), "right"))
@@ -90,29 +105,34 @@ def _joined(table: Table, name: str) -> pa.ChunkedArray:
     return pa.chunked_array([pc.binary_join(texts, JOINER)])
 
 
-def _read_typed(source: Source, wanted: Sequence[str]) -> Table:
+def _read_typed(source: Source, wanted: Sequence[str], as_stored: Collection[str]) -> Table:
     """A data frame or a Parquet file."""
     frame = source.table
     header = (pyarrow.parquet.read_schema(source.file) if frame is None else frame.schema).names
     stored = {name: header[i] for name, i in positions(source.file, header, wanted).items()}
     if frame is None:
-        with pyarrow.parquet.ParquetFile(source.file) as file:
-            frame = file.read(list(set(stored.values())))
+        frame = read_parquet(source.file, list(set(stored.values())))
     cells = {name: frame[title] for name, title in stored.items()}
     lists = frozenset(name for name, column in cells.items() if pa.types.is_nested(column.type))
-    table = Table(source, cells, np.arange(1, len(frame) + 1), lists=lists)
-    texts = {n: _joined(table, n) if n in lists else _as_text(c) for n, c in cells.items()}
-    return replace(table, cells=texts)
+    table = Table(source, cells, _row_numbers(source, 1, len(frame)), lists=lists)
+    kept = set() if source.missing else set(as_stored).difference(source.where)
+    cells = {
+        name: _joined(table, name) if name in lists else _cells(column, keep_numbers=name in kept)
+        for name, column in cells.items()
+    }
+    return replace(table, cells=cells)
 
 
 def _read_text(source: Source, wanted: Sequence[str]) -> Table:
     table, header = read_delimited(source, wanted)
-    rows = np.arange(header.number + 1, header.number + 1 + len(table))
+    rows = _row_numbers(source, header.number + 1, len(table))
     return Table(source, {name: table[name] for name in wanted}, rows, header.delimiter)
 
 
 def _tidy(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
     """Composed, trimmed, and null where empty. The bytes' range shows which steps are needed."""
+    if not pa.types.is_string(column.type):
+        return column
     data = [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in column.chunks]
     lowest = min((part.min(initial=255) for part in data), default=255)
     highest = max((part.max(initial=0) for part in data), default=0)
@@ -138,11 +158,16 @@ def chosen(table: Table) -> Table:
     return table
 
 
-def read_table(source: Source, wanted: Sequence[str]) -> Table:
-    """The wanted columns of the rows that pass ``where`` and have something in them."""
-    read = _read_text if source.delimited else _read_typed
+def read_table(source: Source, wanted: Sequence[str], as_stored: Collection[str] = ()) -> Table:
+    """The wanted columns of the rows that pass ``where`` and have something in them.
+
+    Those in ``as_stored`` may stay numbers if they are stored so, since making text is slow.
+    """
+    names = list(dict.fromkeys([*wanted, *source.where]))
     with reading(source):
-        table = read(source, list(dict.fromkeys([*wanted, *source.where])))
+        table = (
+            _read_text(source, names) if source.delimited else _read_typed(source, names, as_stored)
+        )
     cells = {name: _tidy(column, source.missing) for name, column in table.cells.items()}
     table = chosen(replace(table, cells=cells))
     if not len(table.rows):
