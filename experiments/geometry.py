@@ -39,9 +39,9 @@ def _data(case: str) -> hg.Dataset:
     return load(case)
 
 
-def _scores(data: hg.Dataset, **settings: Any) -> np.ndarray:
+def _scores(data: hg.Dataset, seed: int = 0, **settings: Any) -> np.ndarray:
     """Validation's and test's, in percent."""
-    metrics = hg.fit(data, model="msgat", batch_seed=settings["seed"], **settings).metrics
+    metrics = hg.fit(data, model="msgat", seed=seed, batch_seed=seed, **settings).metrics
     return np.array(
         [100 * metrics[part][SCORES[data.task.kind]] for part in ("validation", "test")]
     )

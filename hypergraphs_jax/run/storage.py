@@ -1,14 +1,11 @@
 """The saved format. docs/runs.md describes it."""
 
 import json
-from contextlib import nullcontext
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
-import orbax.checkpoint.experimental.v1 as ocp
 import pyarrow as pa
 import scipy.sparse as sp
 
@@ -19,6 +16,7 @@ from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
 from hypergraphs_jax.models import resolve_settings
 from hypergraphs_jax.run.packing import fingerprint, read_packed, write_packed
+from hypergraphs_jax.run.weights import read_weights, write_weights
 from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.training.loop import Check
 
@@ -64,15 +62,6 @@ def _split_table(data: Dataset) -> pa.Table:
     return pa.table({**ids, "split": pa.array(SPLIT_NAMES).take(parts)})
 
 
-def _without_other_hosts() -> Any:
-    """Orbax would wait for every process of a distributed program to do the same."""
-    own = jax.process_index()
-    options = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
-    return (
-        ocp.Context(multiprocessing_options=options) if jax.process_count() > 1 else nullcontext()
-    )
-
-
 def job_definition(
     data: Dataset, model: str, preset: str, settings: Settings, seed: int
 ) -> dict[str, Any]:
@@ -97,9 +86,7 @@ def write_run(run: dict[str, Any], folder: Path) -> None:
     write_table(_split_table(run["data"]), folder / "split.csv")
     write_packed(_flatten(run["data"]), folder / "data")
     write_packed({name: run[name] for name in _STATE}, folder / "state")
-    # As NumPy arrays, the weights carry no trace of the device that trained them.
-    with _without_other_hosts():
-        ocp.save(folder / "weights", jax.device_get(run["params"]))
+    write_weights(run["params"], folder / "weights")
 
 
 def read_run(path: Path) -> dict[str, Any]:
@@ -113,8 +100,6 @@ def read_run(path: Path) -> dict[str, Any]:
                 f"{path} has format version {saved['format_version']}, and this release reads "
                 f"up to {FORMAT_VERSION}. Upgrade hypergraphs-jax."
             )
-        with _without_other_hosts():
-            params = ocp.load(path.resolve() / "weights")
         return {
             **{name: saved[name] for name in ("model", "preset", "seed")},
             "settings": resolve_settings(saved["model"], saved["preset"], saved["settings"]),
@@ -122,7 +107,7 @@ def read_run(path: Path) -> dict[str, Any]:
             "history": [[Check(**check) for check in curve] for curve in saved["history"]],
             "data": _rebuild(read_packed(path / "data")),
             **read_packed(path / "state"),
-            "params": params,
+            "params": read_weights(path / "weights"),
         }
     except InputError:
         raise
