@@ -10,7 +10,7 @@ from importlib import import_module
 
 from hypergraphs_jax import InputError
 
-NAMES = ("msgat", "mvhgnn", "sweep", "gpu", "reading")
+NAMES = ("msgat", "mvhgnn", "sweep", "gpu", "scale", "commands", "reading")
 
 
 def main() -> int:

@@ -61,5 +61,5 @@ def train_cold(data: Path, *options: object) -> Finished:
 
 def by_figure(cases: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
     """From figures by case to cases by figure."""
-    titles = next(iter(cases.values()))
-    return {title: {case: figures[title] for case, figures in cases.items()} for title in titles}
+    titles = dict.fromkeys(title for figures in cases.values() for title in figures)
+    return {t: {case: each[t] for case, each in cases.items() if t in each} for t in titles}

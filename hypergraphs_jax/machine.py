@@ -1,6 +1,22 @@
-"""What this process may use of its machine."""
+"""What this process may use of its machine, and work spread over its cores."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
 
 import psutil
+
+from hypergraphs_jax.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8  # beyond these, work on arrays waits for memory
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def cores() -> int:
@@ -9,6 +25,40 @@ def cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
 
 
+def used_memory() -> float:
+    """The bytes that it holds now."""
+    return psutil.Process().memory_info().rss
+
+
 def free_memory() -> float:
-    """The bytes that it can still allocate."""
-    return psutil.virtual_memory().available
+    """The bytes that it can still allocate. ``HGJAX_MEMORY_GB`` states the whole in their place."""
+    if stated := os.environ.get("HGJAX_MEMORY_GB"):
+        if not stated.replace(".", "", 1).isdecimal():
+            raise InputError(f"HGJAX_MEMORY_GB cannot be {stated!r}. Give a number, such as 12.")
+        return float(stated) * 1e9 - used_memory()
+    process, free = psutil.Process(), [psutil.virtual_memory().available]
+    if psutil.LINUX:
+        limits = [
+            Path(file).read_text().strip() for file in _CONTAINER_LIMITS if Path(file).exists()
+        ]
+        free += [int(limit) - used_memory() for limit in limits if limit.isdecimal()]
+        held = process.memory_info()
+        for kind, used in (psutil.RLIMIT_AS, held.vms), (psutil.RLIMIT_DATA, held.data):
+            limit = process.rlimit(kind)[0]
+            free.append(math.inf if limit == psutil.RLIM_INFINITY else limit - used)
+    return min(free)
+
+
+def ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Result]:
+    """Like `map`, but a few results are computed ahead, on other cores."""
+    threads = threads or min(cores(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future] = deque()
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

@@ -52,10 +52,13 @@ class Settings:
     # What a setting bears on decides what a sweep's trials share. Any other changes the inputs.
     OF_OPTIMIZER: ClassVar = frozenset({"learning_rate", "weight_decay", "averaging"})
     OF_MODULE: ClassVar[frozenset[str]] = frozenset()  # numbers that it takes as tracers too
-    OF_PROGRAM: ClassVar = frozenset({"epochs", "patience", "check_every", "precision"})
+    OF_PROGRAM: ClassVar = frozenset(
+        {"epochs", "most_steps", "patience", "check_every", "precision"}
+    )
 
     members: int = setting(1, least=1)
     epochs: int = setting(200, least=1)
+    most_steps: int = setting(1_000_000, least=1)
     patience: int = setting(8, least=1)
     check_every: int = setting(8, least=1)
     batch_size: int = setting(1024, least=1)

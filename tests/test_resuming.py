@@ -2,8 +2,12 @@
 
 import errno
 import os
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 
 import hypergraphs_jax as hg
@@ -76,6 +80,41 @@ def test_ctrl_c_keeps_a_sweeps_finished_trials(monkeypatch, tmp_path, unbroken):
     found = hg.sweep(DATA, out=tmp_path / "s", resume=True, **QUICK)
     assert len(found.table) == 3
     assert found.best.history == unbroken.history
+
+
+@pytest.mark.parametrize("job", [hg.fit, hg.sweep])
+def test_what_a_kill_at_any_write_leaves_resumes_to_the_same_model(monkeypatch, tmp_path, job):
+    """The folder is copied before each change to it, while an older result is overwritten."""
+    options, home, copies = QUICK | {"epochs": 16, "overwrite": True}, tmp_path / "home", []
+    options |= {"seeds": 2} if job is hg.sweep else {}
+    within = "best" if job is hg.sweep else ""
+    old = job(DATA, out=home / "out", **options | {"learning_rate": 0.1})
+    (home / "out" / within / "notes.txt").write_text("mine")
+
+    def copying(real):
+        def wrapped(*arguments, **keywords):
+            copies.append(shutil.copytree(home, tmp_path / str(len(copies))))
+            return real(*arguments, **keywords)
+
+        return wrapped
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints, "SECONDS_APART", 0)
+        for owner, name in (Path, "rename"), (Path, "replace"), (storage, "write_weights"):
+            patch.setattr(owner, name, copying(getattr(owner, name)))
+        new = job(DATA, out=home / "out", **options)
+    old, new = (each.best if within else each for each in (old, new))
+    assert len(copies) >= 10
+    assert old.history != new.history
+    for folder in copies:
+        kept = folder / "out" if (folder / "out").exists() else folder / "out.partial" / "old"
+        assert hg.load_run(kept / within).metrics["test"]
+        job(DATA, out=folder / "out", resume=True, **options)
+        resumed = hg.load_run(folder / "out" / within)
+        assert resumed.history == new.history
+        jax.tree.map(np.testing.assert_array_equal, resumed.params, new.params)
+        assert (folder / "out" / within / "notes.txt").read_text() == "mine"
+        assert [item.name for item in folder.iterdir()] == ["out"]
 
 
 def test_a_full_disk_harms_no_earlier_run(monkeypatch, tmp_path, unbroken):

@@ -29,12 +29,15 @@ def assert_same_run(run, solo):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_vmapped_trial_matches_its_solo_run_and_a_diverged_one_fails_alone(model):
     grid = {"learning_rate": [0.03, 0.002, 1e30], **RATES[model]}
-    found = hg.sweep(papers(), model=model, seeds=[5], grid=grid, chunk=12, **QUICK)
+    data = papers()  # with labels that mean nothing, trials soon stop, and at different times
+    shuffled = data.task.labels[np.random.default_rng(0).permutation(120)]
+    data = replace(data, task=replace(data.task, labels=shuffled))
+    found = hg.sweep(data, model=model, seeds=[5], grid=grid, chunk=12, **QUICK)
     rows = found.table.to_pylist()
     assert [row["diverged"] for row in rows] == [False] * 8 + [True] * 4
     assert len({len(found.run(trial).history[0]) for trial in range(8)}) > 1
     for row in rows[3], rows[7]:
-        solo = hg.fit(papers(), model=model, seed=5, **{k: row[k] for k in grid}, **QUICK)
+        solo = hg.fit(data, model=model, seed=5, **{k: row[k] for k in grid}, **QUICK)
         assert_same_run(run := found.run(row["trial"]), solo)
         assert row["test_macro_f1"] == solo.metrics["test"]["macro_f1"]
         assert_allclose(probabilities(run.predict()), probabilities(solo.predict()), atol=2e-3)

@@ -6,12 +6,14 @@ import multiprocessing
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
 import hypergraphs_jax as hg
+from hypergraphs_jax.cli.caching import keep_compiled_code
+from hypergraphs_jax.cli.process import set_up
 from hypergraphs_jax.machine import cores
 
 
@@ -24,15 +26,18 @@ def command_line(description: str | None, seeds: int) -> argparse.Namespace:
     return parser.parse_args()
 
 
-def tuned(data: hg.Dataset, seeds: int, grid: Mapping, **options: Any) -> tuple[dict, Iterable]:
-    """The grid's best setting by mean validation score, and its run for each seed."""
-    found = hg.sweep(data, seeds=seeds, grid=grid, **options)
-    best = {key: found.summary[key][0].as_py() for key in grid}
-    rows = [row for row in found.table.to_pylist() if best.items() <= row.items()]
-    return best, (found.run(row["trial"]) for row in rows)
+def tuned(data: hg.Dataset, seeds: int, grid: Mapping, **options: Any) -> tuple[dict, list[hg.Run]]:
+    """The grid's best setting by seed 0's validation score, and its run for each seed."""
+    if not grid:
+        return {}, list(map(hg.sweep(data, seeds=seeds, **options).run, range(seeds)))
+    first = hg.sweep(data, seeds=1, grid=grid, **options).best
+    best = {key: getattr(first.settings, key) for key in grid}
+    rest = hg.sweep(data, seeds=range(1, seeds), **best, **options)
+    return best, [first, *map(rest.run, range(seeds - 1))]
 
 
 def _keep(file: Path, cell: Callable[[], dict]) -> float:
+    keep_compiled_code()
     start = time.perf_counter()
     file.write_text(json.dumps(cell()))
     return time.perf_counter() - start
@@ -45,7 +50,7 @@ def results(cells: Mapping[tuple, Callable[[], dict]], options: argparse.Namespa
     if options.jobs > 1:
         os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = f"{0.8 / options.jobs:.3f}"
         os.environ["OMP_NUM_THREADS"] = str(max(cores() // options.jobs, 1))
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"), set_up) as pool:
         missing = [key for key in cells if not files[key].exists()]
         running = {pool.submit(_keep, files[key], cells[key]): key for key in missing}
         for future in as_completed(running):

@@ -12,7 +12,7 @@ def spread(scores: Sequence[float]) -> str:
 
 def gap(scores: Sequence[float], reference: Sequence[float]) -> str:
     """The mean difference over paired seeds and its standard error, in points."""
-    gaps = 100 * np.subtract(scores, reference)
+    gaps = 100 * np.subtract(scores, reference[: len(scores)])
     return f"{gaps.mean():+.2f} ± {gaps.std(ddof=1) / np.sqrt(len(gaps)):.2f}"
 
 

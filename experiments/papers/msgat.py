@@ -22,15 +22,18 @@ from hypergraphs_jax.graph.instances import count_instances
 from hypergraphs_jax.graph.metapaths import choose_metapaths
 
 GRAPHS, SHARES, PRESETS = ("imdb", "dblp", "acm"), (20, 40, 60, 80), ("paper", "default")
-GRID = {"learning_rate": [0.003, 0.01], "weight_decay": [0.1, 3.0]}
+GRID = {"learning_rate": [0.003, 0.01]}
 ABLATIONS = ("concat", "euclid", "single")
-WIDER = {"weight_decay": [0.1, 1.0, 3.0], "feature_dropout": [0.5, 0.8], "path_dropout": [0.2, 0.4]}
+_PAPER, _DECAYS = {"preset": "paper", "patience": 4}, {"weight_decay": [0.1, 3.0]}
 METHODS: dict[str, dict[str, Any]] = {
-    **{preset: {"preset": preset} for preset in PRESETS},
-    **{variant: {"preset": "paper", "variant": variant} for variant in ABLATIONS},
-    "wider": {"grid": WIDER, "members": 3},
+    "paper": _PAPER,
+    "default": {},
+    **{variant: _PAPER | {"variant": variant} for variant in ABLATIONS},
+    "paper-searched": _PAPER | {"grid": _DECAYS | {"hops": [1, 2], "feature_dropout": [0, 0.8]}},
+    "default-searched": {"grid": _DECAYS | {"hops": [2, 4], "path_dropout": [0.1, 0.4]}},
     "mvhgnn": {"model": "mvhgnn"},
 }
+_PAPER_LINKS = {"hops": 2, "cap": 8, "predict_cap": 16, "batch_size": 256, "patience": 2}
 _SVM_SHARE, _VALIDATION_SHARE = 0.7, 0.1
 
 
@@ -67,8 +70,8 @@ def classes_cell(graph: str, method: str, budget: int, seeds: int) -> dict[str, 
 
 def links_cell(preset: str, seeds: int) -> dict[str, Any]:
     """AUC and F1 against uniform negatives, and AUC on HGB's fixed pairs, by seed."""
-    data, grid = hg.load(data_path("hgb-lastfm")), {"learning_rate": GRID["learning_rate"]}
-    best, runs = tuned(data, seeds, grid, model="msgat", preset=preset)
+    options = _PAPER | _PAPER_LINKS if preset == "paper" else {}
+    best, runs = tuned(hg.load(data_path("hgb-lastfm")), seeds, GRID, model="msgat", **options)
     scores = [[*probes.links(run), run.metrics["test"]["roc_auc"]] for run in runs]
     return {"best": best, "links": np.transpose(scores).tolist()}
 
@@ -106,7 +109,7 @@ def _print_table_2(found: dict) -> None:
         ]
         show(f"Table II, {score}", ["graph", "Train %", "published", *heads], rows)
     tried = [
-        *product((*PRESETS, "wider", "mvhgnn"), ("svm", "network")),
+        *product([name for name in METHODS if name not in ABLATIONS], ("svm", "network")),
         *product(PRESETS, ["leaky"]),
     ]
     rows = [[*pair, *(spread(found[g, pair[0], 60][pair[1]][0]) for g in GRAPHS)] for pair in tried]
@@ -143,10 +146,10 @@ def _print_tables_3_to_5(found: dict) -> None:
 
 def main() -> None:
     """Print the tables, and draw the figure into the folder."""
-    options = command_line(__doc__, seeds=5)
+    options = command_line(__doc__, seeds=3)
     keys = [*product(GRAPHS, METHODS, [60]), *product(GRAPHS, PRESETS, (0, *SHARES))]
-    cells = {("lastfm", p): partial(links_cell, p, min(options.seeds, 3)) for p in PRESETS}
-    cells |= {key: partial(classes_cell, *key, options.seeds) for key in keys}
+    cells = {key: partial(classes_cell, *key, options.seeds) for key in keys}
+    cells |= {("lastfm", p): partial(links_cell, p, options.seeds) for p in PRESETS}
     found = results(cells, options)
     _print_table_2(found)
     _print_tables_3_to_5(found)

@@ -16,7 +16,8 @@ from experiments.papers.cells import command_line, results, tuned
 from experiments.papers.markdown import gap, show, spread
 from hypergraphs_jax.data.dataset import TEST
 
-GRID = {"learning_rate": [0.001, 0.005], "weight_decay": [0.0, 3.0]}
+GRID = {"learning_rate": [0.001, 0.005]}
+_PAPER = {"preset": "paper", "check_every": 4, "patience": 4}
 # The paper's best l and k, with l read as a metapath's nodes. It gives none for IMDB.
 PUBLISHED = {
     "dblp": {"hops": 4, "neighbours": 60},
@@ -32,7 +33,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 RANGES = {
     "hops": {"dblp": range(1, 7), "acm": range(1, 5)},
-    "neighbours": dict.fromkeys(("dblp", "acm"), range(12, 109, 24)),
+    "neighbours": dict.fromkeys(("dblp", "acm"), (12, 60, 84, 120)),
 }
 
 
@@ -48,8 +49,9 @@ def cell(graph: str, changes: dict[str, Any] | None, seeds: int) -> dict[str, An
     """Test scores by seed, of the paper's model with these changes or else of the default."""
     data, options = hg.load(data_path(f"hgb-{graph}")), {}
     if changes is not None:
-        data, options = as_in_paper(data, graph), {"preset": "paper", **PUBLISHED[graph], **changes}
-    (best, runs), scores, found = tuned(data, seeds, GRID, **options), [], {}
+        data, options = as_in_paper(data, graph), _PAPER | PUBLISHED[graph] | changes
+    grid = {} if changes is None or "learning_rate" in changes else GRID
+    (best, runs), scores, found = tuned(data, seeds, grid, **options), [], {}
     for run in runs:
         scores.append(list(run.metrics.get("test_at_logit_0", run.metrics["test"]).values()))
         if graph == "acm" and changes == {} and not found:
@@ -110,15 +112,18 @@ def _print_tables(found: dict) -> None:
 def main() -> None:
     """Print the tables, and draw the figures into the folder."""
     options = command_line(__doc__, seeds=10)
-    methods, cells = {"paper": {}, **VARIANTS, "default": None}, {}
-    for (method, changes), graph in product(methods.items(), PUBLISHED):
-        cells[graph, method] = partial(cell, graph, changes, options.seeds)
+    cells, fewer = {}, max(round(0.3 * options.seeds), 2)
+    for (method, changes), graph in product(
+        {"paper": {}, "default": None, **VARIANTS}.items(), PUBLISHED
+    ):
+        cells[graph, method] = partial(cell, graph, changes, fewer if changes else options.seeds)
+    found, cells = results(cells, options), {}
     for setting, ranges in RANGES.items():
         for graph, values in ranges.items():
-            for value in values:
-                fewer = partial(cell, graph, {setting: value}, max(options.seeds // 2, 2))
-                cells.setdefault(_key(graph, setting, value), fewer)
-    found = results(cells, options)
+            for value in set(values) - {PUBLISHED[graph][setting]}:
+                changes = found[graph, "paper"]["best"] | {setting: value}
+                cells[graph, setting, value] = partial(cell, graph, changes, fewer)
+    found |= results(cells, options)
     _print_tables(found)
     draw_figures(found, options.out / "mvhgnn-figures.png")
 

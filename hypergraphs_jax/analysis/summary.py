@@ -1,14 +1,11 @@
 """What a data set holds, and what training on it would take."""
 
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from hypergraphs_jax.data.dataset import (
-    TRAIN,
-    Classes,
     Dataset,
     Links,
     Stated,
@@ -18,13 +15,9 @@ from hypergraphs_jax.data.dataset import (
 from hypergraphs_jax.graph.instances import count_instances
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.typed import Graph
-from hypergraphs_jax.models import model_named
-from hypergraphs_jax.models.contract import Visible, metapaths_for
+from hypergraphs_jax.run.cost import memory, towers_metapaths
 from hypergraphs_jax.run.preparation import with_split
 from hypergraphs_jax.settings import Settings
-
-_RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler
-_BYTES_PER_PAIR = 24.0  # its features and its weight
 
 
 def _node_type(graph: Graph, name: str) -> dict[str, Any]:
@@ -88,26 +81,12 @@ def summarise(data: Dataset, model: str, settings: Settings) -> dict[str, Any]:
     }
     if data.task is None:
         return summary
-    task = with_split(data, settings.split_seed).task
-    assert task is not None and task.split is not None
-    memory = model_named(model).memory
-    if isinstance(task, Links):
-        ends = graph.relations[task.relation]
-        paths = [metapaths_for(graph, t, settings) for t in (ends.source, ends.target)]
-        steps = replace(settings, draws=settings.link_steps)
-        needed = 3 * settings.link_steps * settings.batch_size * settings.pool * _BYTES_PER_PAIR
-        for each, size in zip(paths, (settings.batch_size, settings.pool), strict=True):
-            rows = np.arange(min(size, len(graph.nodes[each[0].start])))
-            needed += memory(Visible(graph), each, rows, replace(steps, batch_size=size))
-    else:
-        paths, rows = (
-            [metapaths_for(graph, task.node_type, settings)],
-            np.flatnonzero(task.split == TRAIN),
-        )
-        labels = {task.node_type: task.labels} if isinstance(task, Classes) else {}
-        needed = memory(Visible(graph, labels), paths[0], rows, settings)
+    data = with_split(data, settings.split_seed)
+    task = data.task
+    assert task is not None
+    paths = towers_metapaths(data, settings)
     return summary | {
         "task": {"kind": task.kind, **_stated(task), "split": split_sizes(task)},
         "metapaths": [_metapath(graph, path) for path in dict.fromkeys(chain(*paths))],
-        "memory_gb": round((_RUNTIME_BYTES + 4 * graph.nbytes + needed) / 1e9, 2),
+        "memory_gb": round(memory(data, model, settings, paths).total() / 1e9, 2),
     }

@@ -16,7 +16,7 @@ from hypergraphs_jax.cli.printing import scores_text, summary_text, table_text
 from hypergraphs_jax.data.load import EXAMPLE, load
 from hypergraphs_jax.data.tables.writing import check_table_path, write_table
 from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.models import resolve_settings
+from hypergraphs_jax.models import resolve_settings, situations
 from hypergraphs_jax.run.destination import RUN, check_destination
 from hypergraphs_jax.run.fitting import fit
 from hypergraphs_jax.run.trained import Run, load_run
@@ -70,8 +70,7 @@ def demo(options: Namespace) -> Result:
 def inspect(options: Namespace) -> Result:
     """``hgjax inspect``."""
     changes, data = changed_settings(options), load(options.data)
-    kind = data.task.kind if data.task else ""
-    settings = resolve_settings(options.model, options.preset, changes, kind)
+    settings = resolve_settings(options.model, options.preset, changes, *situations(data))
     summary = summarise(data, options.model, settings)
     return summary, summary_text(summary)
 

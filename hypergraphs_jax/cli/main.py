@@ -5,15 +5,18 @@ import gc
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 from hypergraphs_jax import __version__
+from hypergraphs_jax.cli import process
 from hypergraphs_jax.cli.printing import inert
 from hypergraphs_jax.errors import InputError
 
+_INTERRUPTED = 130
 _DATA = "a graph.toml or its folder, an HGB or GTN folder or zip, or a name such as hgb-dblp"
 
 
@@ -124,7 +127,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {inert(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     finally:
         log.removeHandler(notes)
         log.propagate = True
@@ -134,11 +137,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def program() -> int:
     """`main` as a process of its own, which may set the interpreter up for a short life."""
-    # Importing JAX makes a million objects that stay to the end. Searching them for cycles, as
-    # they come and again at exit, would take a tenth of a small run's time.
-    gc.set_threshold(200_000)
+    process.set_up()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     status = main()
+    if status == _INTERRUPTED:  # other threads may have minutes of work left
+        sys.stderr.flush()
+        os._exit(status)
     gc.freeze()
     return status

@@ -136,6 +136,7 @@ def choose_metapaths(
     budget: int,
     given: Sequence[str] = (),
     prune: bool = False,
+    quietly: bool = False,
 ) -> list[Metapath]:
     """The node itself, then the ``given`` metapaths or else all of up to ``hops`` steps.
 
@@ -155,7 +156,8 @@ def choose_metapaths(
         kept = ranked[: budget - len(chosen)]
         chosen += kept
         if len(kept) < len(ranked):
-            log.info(
+            log.log(
+                logging.DEBUG if quietly else logging.INFO,
                 "The budget of %d metapaths leaves out %d of %d hops (such as %s) and all longer "
                 "ones. Raise max_metapaths, or list your own in metapaths.",
                 *(budget, len(ranked) - len(kept), length, ranked[len(kept)].name),

@@ -17,12 +17,12 @@ from hypergraphs_jax.graph.matrices import (
     scale_rows,
     unit_rows,
 )
+from hypergraphs_jax.graph.nearest import nearest
 from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.machine import ahead
 
-_DENSE_BLOCK = 2**18  # entries: a block of cosines stays in the cache
-_SPARSE_BLOCK = 2**22
+_SPARSE_BLOCK = 2**21
 _FEWEST_ROWS = 16
-_MOST_PAIRS, _FEWEST_CANDIDATES = 2**31, 2048
 _TAIL = 1e-10  # a diffusion's series is cut where this much weight is left
 
 
@@ -56,27 +56,16 @@ def similarity_view(
 ) -> dict[str, sp.csr_array]:
     """For each type in ``features``, the k nodes nearest by cosine, weighted by Eq. 2.
 
-    A node whose features are all zero is like no other. Where there are too many pairs to
-    compare, the nearest are taken from a sample of the type's nodes.
+    A node whose features are all zero is like no other. See `nearest` for very many nodes.
     """
     view, targets = {}, dense(unit_rows(features[target]))
-    candidates = max(_MOST_PAIRS // len(targets), _FEWEST_CANDIDATES)
     for node_type, values in features.items():
         nodes = graph.nodes[node_type]
-        columns = nodes.order[values[nodes.order].any(axis=1)][:candidates]
-        others, count = dense(unit_rows(values[columns])).T, min(k, len(columns))
-        parts = []
-        for rows in row_blocks(np.arange(len(targets)), len(columns), _DENSE_BLOCK, _FEWEST_ROWS):
-            cosines = targets[rows] @ others
-            # Rounding must not decide between equal scores: on a grid they tie, and the column,
-            # which is in key order, breaks the tie.
-            ranks = np.rint(cosines * -(2.0**16)).astype(np.int64) << 32 | np.arange(len(columns))
-            best = np.partition(ranks, count - 1, axis=1)[:, :count] & 0xFFFFFFFF
-            weights = np.exp(np.take_along_axis(cosines, best, 1))
-            weights *= targets[rows].any(axis=1, keepdims=True)
-            block = weights.ravel(), columns[best].ravel(), np.arange(len(rows) + 1) * count
-            parts.append(sp.csr_array(block, shape=(len(rows), len(nodes))))
-        view[node_type] = mean_rows(sp.vstack(parts, format="csr"))
+        columns = nodes.order[values[nodes.order].any(axis=1)]  # by key, which breaks ties
+        best, cosines = nearest(targets, dense(unit_rows(values[columns])), min(k, len(columns)))
+        weights = np.exp(cosines) * targets.any(axis=1, keepdims=True)
+        parts = weights.ravel(), columns[best].ravel(), np.arange(len(targets) + 1) * best.shape[1]
+        view[node_type] = mean_rows(sp.csr_array(parts, shape=(len(targets), len(nodes))))
     return view
 
 
@@ -92,12 +81,19 @@ def heat_weights(time: float) -> np.ndarray:
 
 
 def diffusion_view(
-    graph: Graph, target: str, types: Sequence[str], weights: np.ndarray, k: int, tolerance: float
+    graph: Graph,
+    target: str,
+    types: Sequence[str],
+    weights: np.ndarray,
+    k: int,
+    tolerance: float,
+    rows: np.ndarray | None = None,
 ) -> dict[str, sp.csr_array]:
     """For each of ``types``, the top k of Σ weights[l]·(D^-½·A·D^-½)^l on all types merged.
 
     A walk's mass stops spreading at a node where it would give each edge less than ``tolerance``.
     That bounds the work per target whatever the graph's size. At zero the result is exact.
+    ``rows`` chooses some of the targets.
     """
     adjacency, spans = graph.merged()
     walk, edges = mean_rows(adjacency), np.diff(adjacency.indptr)
@@ -107,8 +103,8 @@ def diffusion_view(
     column_scale = np.where(degrees > 0, reciprocal(np.sqrt(degrees)), 1)
     remaining = np.cumsum(weights[::-1])[::-1]
     reach = min(graph.size, int(1 / max(tolerance, 1 / graph.size)))
-    parts: dict[str, list[sp.csr_array]] = {t: [] for t in types}
-    for rows in row_blocks(np.arange(len(graph.nodes[target])), reach, _SPARSE_BLOCK, _FEWEST_ROWS):
+
+    def of_block(rows: np.ndarray) -> list[sp.csr_array]:
         start = np.ones(len(rows), np.float32), rows + spans[target].start, np.arange(len(rows) + 1)
         mass = sp.csr_array(start, shape=(len(rows), graph.size))
         scores = mass * np.float32(weights[0])
@@ -120,6 +116,8 @@ def diffusion_view(
             mass = mass @ walk
             scores += mass * np.float32(weight)
         scores.data *= column_scale[scores.indices]
-        for t in types:
-            parts[t].append(_top(scores[:, spans[t]], k, graph.nodes[t].keys))
-    return {t: sp.vstack(blocks, format="csr") for t, blocks in parts.items()}
+        return [_top(scores[:, spans[t]], k, graph.nodes[t].keys) for t in types]
+
+    rows = np.arange(len(graph.nodes[target])) if rows is None else rows
+    found = zip(*ahead(of_block, row_blocks(rows, reach, _SPARSE_BLOCK, _FEWEST_ROWS)), strict=True)
+    return {t: sp.vstack(blocks, format="csr") for t, blocks in zip(types, found, strict=True)}

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hypergraphs_jax.data.dataset import Dataset, Links
 from hypergraphs_jax.errors import InputError, choices
 from hypergraphs_jax.models import msgat, mvhgnn
 from hypergraphs_jax.models.contract import Model
 from hypergraphs_jax.settings import Settings
 
 MODELS = {"mvhgnn": mvhgnn.MODEL, "msgat": msgat.MODEL}
+MANY = 50_000
 
 
 def model_named(name: str) -> Model:
@@ -18,12 +20,22 @@ def model_named(name: str) -> Model:
     return MODELS[name]
 
 
+def situations(data: Dataset) -> list[str]:
+    """The names of the adjustments that this data calls for. A later one overrides an earlier."""
+    task = data.task
+    if task is None or isinstance(task, Links):
+        return [task.kind] if task else []
+    counts = {"many nodes": len(task.labelled), "many labels": task.labelled.sum()}
+    return [*(name for name, count in counts.items() if count >= MANY), task.kind]
+
+
 def resolve_settings(
-    model: str, preset: str, changes: Mapping[str, Any], kind: str = "classify"
+    model: str, preset: str, changes: Mapping[str, Any], *adjusted_for: str
 ) -> Settings:
-    """A model's preset for this kind of task, with some values changed."""
+    """A model's preset for some `situations`, with some values changed."""
     presets, adjustments, *_ = model_named(model)
     if preset not in presets:
         raise InputError(f"Unknown preset {preset!r}. {choices(preset, presets)}")
-    adjusted = adjustments.get(kind, {}) if preset == "default" else {}
+    names = adjusted_for if preset == "default" else ()
+    adjusted = {key: v for name in names for key, v in adjustments.get(name, {}).items()}
     return presets[preset].updated({**adjusted, **changes})

@@ -24,6 +24,8 @@ from hypergraphs_jax.settings import Settings
 # Dicts, lists, numbers, text and arrays: whatever a run can save.
 State: TypeAlias = dict[str, Any]
 
+RESIDENT_BYTES = 2**30  # the most that a network's training batches take at once
+
 
 class Visible(NamedTuple):
     """All that a model may see.
@@ -44,7 +46,9 @@ class Encoding(NamedTuple):
     attention: dict[str, Array]
 
 
-def metapaths_for(graph: Graph, node_type: str, settings: Settings) -> list[Metapath]:
+def metapaths_for(
+    graph: Graph, node_type: str, settings: Settings, *, quietly: bool = False
+) -> list[Metapath]:
     """The metapaths that these settings give."""
     return choose_metapaths(
         graph,
@@ -53,6 +57,7 @@ def metapaths_for(graph: Graph, node_type: str, settings: Settings) -> list[Meta
         budget=settings.max_metapaths,
         given=settings.metapaths,
         prune=settings.prune_metapaths,
+        quietly=quietly,
     )
 
 
@@ -119,9 +124,9 @@ class Model(NamedTuple):
     """A model's parts. Its module is called as ``module(batch, train=...)``."""
 
     presets: Mapping[str, Settings]
-    adjustments: Mapping[str, Mapping[str, Any]]  # to the default preset, by kind of task
-    # Bytes that training takes beyond the graph: (visible, metapaths, training rows, settings)
-    memory: Callable[[Visible, list[Metapath], np.ndarray, Any], float]
+    adjustments: Mapping[str, Mapping[str, Any]]  # to the default preset, by `situations`
+    # Bytes by the settings to lower: (visible, metapaths, training rows, settings)
+    memory: Callable[[Visible, list[Metapath], np.ndarray, Any], dict[str, float]]
     inputs: Callable[..., Inputs]  # (visible, node type, settings, *, seed, state)
     module: Callable[[Any], nn.Module]  # (settings)
     evidence: Callable[[Any, int], Evidence]  # (inputs, row)

@@ -68,6 +68,9 @@ class Ensemble:
         self.members = self._members(fitted or self._inputs(self.task, view))
 
     def _network(self, settings: Settings) -> Network:
+        # The network is a static argument, so what only the loop reads would compile it anew.
+        unread = {*settings.OF_OPTIMIZER, "epochs", "most_steps", "patience", "check_every"}
+        settings = settings.traced(dict.fromkeys(unread))
         towers = tuple(self._model.module(settings) for _ in self.task.node_types)
         return Network(towers, self.task.head, self._model.output_layer(settings))
 

@@ -64,6 +64,7 @@ class _Fitting:
                     raise DivergedError
                 self._so_far.note(member, progress)
                 loss = progress.curves[0][-1].validation_loss
+                log.debug("Epoch %d: validation loss %.4f.", progress.epoch, loss)
                 bar.set_postfix_str(f"validation loss {loss:.4f}", refresh=False)
                 bar.update(progress.epoch - bar.n)
 

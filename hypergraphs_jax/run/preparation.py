@@ -1,5 +1,6 @@
 """All that is made before the first step, and that runs with other seeds and rates can share."""
 
+import logging
 import numbers
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,8 +13,9 @@ import numpy as np
 
 from hypergraphs_jax.data.dataset import VALIDATION, Dataset, Links
 from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.models import model_named, resolve_settings
+from hypergraphs_jax.models import model_named, resolve_settings, situations
 from hypergraphs_jax.models.contract import State
+from hypergraphs_jax.run.cost import check_memory
 from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
 from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.links.hiding import complete_link_split
@@ -23,6 +25,8 @@ from hypergraphs_jax.training.layouts import Layout
 from hypergraphs_jax.training.loop import Check
 from hypergraphs_jax.training.steps import Steps
 from hypergraphs_jax.training.update import Knobs
+
+log = logging.getLogger(__name__)
 
 _KEPT_BYTES = 2**29  # of the batches that validation and scoring read again and again
 
@@ -53,7 +57,7 @@ def checked_trial(
     data: Dataset, model: str, preset: str, seed: Any, changes: Mapping[str, Any]
 ) -> Trial:
     """A seed and the settings for this data, or the reason why they cannot be."""
-    settings = resolve_settings(model, preset, changes, data.task.kind if data.task else "")
+    settings = resolve_settings(model, preset, changes, *situations(data))
     if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**31:
         raise InputError(f"The seed cannot be {seed!r}. Give a whole number from 0 to 2147483647.")
     return Trial(settings, int(seed))
@@ -107,9 +111,11 @@ class Preparation:
 
     def __init__(self, problem: Problem, model: str, settings: Settings) -> None:
         self.problem, self._settings = problem, settings
+        check_memory(problem.data, model, settings)
         self.ensemble = Ensemble(model_named(model), settings, problem.tasks)
         self.ensemble.batches.keep(_KEPT_BYTES)
         problem.start_baselines()
+        log.debug("The inputs are ready.")
 
     def fields(self, members: int | None = None) -> dict[str, Any]:
         """Its part of a `Run` of the first ``members``, less the data."""

@@ -13,6 +13,7 @@ import pyarrow as pa
 from hypergraphs_jax.data.dataset import TEST, Dataset, Links
 from hypergraphs_jax.data.new_data import conform
 from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.matrices import row_blocks
 from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run import storage
@@ -25,6 +26,7 @@ from hypergraphs_jax.tasks.contract import Stage
 from hypergraphs_jax.tasks.nodes import OnNodes
 from hypergraphs_jax.training.loop import Check
 
+_ROWS_AT_ONCE = 2**15
 # A data set, or a path as ``--data`` takes it.
 NewData: TypeAlias = Dataset | str | os.PathLike[str]
 
@@ -81,7 +83,8 @@ class Run:
         run = self.on(data)
         ensemble, task = run._on_nodes()
         nodes = run.data.graph.nodes[task.node_types[0]]
-        table = task.predictions(ensemble, self.decision, np.arange(len(nodes)))
+        blocks = row_blocks(np.arange(len(nodes)), 1, _ROWS_AT_ONCE)
+        table = pa.concat_tables(task.predictions(ensemble, self.decision, rows) for rows in blocks)
         table = table.take(np.argsort(nodes.order))
         if nodes.names is not None:
             table = table.append_column("name", pa.array(nodes.names, pa.string()))

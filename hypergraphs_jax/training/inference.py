@@ -10,6 +10,8 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from hypergraphs_jax.graph.matrices import row_blocks
+from hypergraphs_jax.machine import ahead
 from hypergraphs_jax.models.contract import Inputs
 from hypergraphs_jax.padding import lengths, nbytes, pad
 from hypergraphs_jax.training.layouts import Layout
@@ -18,6 +20,7 @@ from hypergraphs_jax.training.network import Network
 # Batches are padded this far beyond the first one's size, so that later ones seldom need a new
 # shape and a new compilation.
 _HEADROOM = 1.2
+_FEW = 2  # batches, for which another thread would gain nothing
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -106,9 +109,10 @@ class Inference:
         layout, known = self._weights.layout, self._weights.results if self._remember else {}
         if (name := (tower, result, rows.tobytes())) not in known:
             program, parts = layout.program(infer, self.network, tower), []
-            for start in range(0, len(rows), self._batches.rows):
-                part = rows[start : start + self._batches.rows]
-                batch = self._batches.of(self.inputs[tower], part, tower)
+            blocks = row_blocks(rows, 1, self._batches.rows)
+            make = partial(self._batches.of, self.inputs[tower], tower=tower)
+            batches = ahead(make, blocks, threads=1) if len(blocks) > _FEW else map(make, blocks)
+            for part, batch in zip(blocks, batches, strict=True):
                 found = program((self._weights.params,), (batch,))[result]
                 parts.append(layout.fetch(found)[:, : len(part)])
             known[name] = np.concatenate(parts, axis=1)

@@ -1,5 +1,6 @@
 """Training with early stopping, for any model and task, and any number of networks at once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -64,8 +65,9 @@ def train(
     warming_up = helper.submit(task.validation_loss, inference.using(layout, state.average)[0])
     helper.shutdown(wait=False)
     stride = steps.epochs_per_check(settings)
+    last = min(settings.epochs, math.ceil(settings.most_steps / steps.per_epoch))
     while progress.running.any():
-        epochs, parts = range(progress.epoch, min(progress.epoch + stride, settings.epochs)), []
+        epochs, parts = range(progress.epoch, min(progress.epoch + stride, last)), []
         for block in steps.blocks(epochs):
             state, part = take_steps((state, own), block)
             parts.append(layout.fetch(part))
@@ -84,7 +86,7 @@ def train(
             curves[index] = [*curves[index], Check(epochs.stop, *losses[index].tolist())]
             waited = epochs.stop - lowest(curves[index]).epoch
             improved[index] = waited == 0
-            running[index] = waited < settings.patience * stride and epochs.stop < settings.epochs
+            running[index] = waited < settings.patience * stride and epochs.stop < last
         best = layout.where(improved, state.average, progress.best)
         progress = Progress(epochs.stop, state, best, curves, running)
         yield progress

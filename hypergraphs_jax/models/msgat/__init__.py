@@ -1,9 +1,9 @@
 """MSGAT: attention over metapath instances, in one learned hyperbolic space per metapath."""
 
 from hypergraphs_jax.models.contract import Model
-from hypergraphs_jax.models.msgat import inputs
 from hypergraphs_jax.models.msgat.evidence import InstanceEvidence
 from hypergraphs_jax.models.msgat.inputs import InstanceBatch, MSGATInputs
+from hypergraphs_jax.models.msgat.memory import memory
 from hypergraphs_jax.models.msgat.module import MSGAT, attend
 from hypergraphs_jax.models.msgat.settings import ADJUSTMENTS, PRESETS, MSGATSettings
 
@@ -16,4 +16,4 @@ __all__ = [
     "attend",
 ]
 
-MODEL = Model(PRESETS, ADJUSTMENTS, inputs.memory, MSGATInputs, MSGAT, InstanceEvidence)
+MODEL = Model(PRESETS, ADJUSTMENTS, memory, MSGATInputs, MSGAT, InstanceEvidence)

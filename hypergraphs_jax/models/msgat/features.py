@@ -14,7 +14,7 @@ from hypergraphs_jax.models.contract import State, Visible
 from hypergraphs_jax.models.msgat.settings import MSGATSettings
 
 # Every id with a column adds a row of weights that each step must update.
-_MOST_IDS_PER_TYPE = 50_000
+MOST_IDS_PER_TYPE = 50_000
 _HUB_DEGREE = 64
 # A dense space has a row for each node of every type, so a rare type is cheaper kept sparse.
 _DENSE_SHARE = 0.1
@@ -29,7 +29,7 @@ def _id_columns(graph: Graph, node_type: str, settings: MSGATSettings) -> State:
     nodes, degrees = graph.nodes[node_type], graph.degrees(node_type)
     # A node with one edge connects nothing.
     least = 2 if nodes.features is None else _HUB_DEGREE if settings.hub_ids else np.inf
-    rows = graph.best_connected(node_type, least=least, most=_MOST_IDS_PER_TYPE)
+    rows = graph.best_connected(node_type, least=least, most=MOST_IDS_PER_TYPE)
     values = (
         0.4 * np.sqrt(np.minimum(degrees[rows], 256)) if settings.hub_ids else np.ones(len(rows))
     )

@@ -8,7 +8,7 @@ import flax.struct
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.graph.instances import InstanceSampler, count_instances
+from hypergraphs_jax.graph.instances import InstanceSampler
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.models.contract import State, Visible, metapaths_for
 from hypergraphs_jax.models.msgat.features import NodeTable, fit_columns
@@ -44,21 +44,6 @@ class InstanceBatch:
     lengths: tuple[int, ...] = flax.struct.field(pytree_node=False)  # nodes in each metapath
     columns: int = flax.struct.field(pytree_node=False)  # all input columns
     spaces: tuple[int, ...] = flax.struct.field(pytree_node=False)  # width of each feature space
-
-
-def memory(
-    visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MSGATSettings
-) -> float:
-    """Bytes for the samplers, the stored batches and one step's intermediate arrays."""
-    graph = visible.graph
-    taken = [np.minimum(count_instances(graph, path)[rows], settings.cap) for path in paths]
-    slots = BLOCK * np.ceil(np.array(taken) / BLOCK).sum()
-    steps = -(-len(rows) // settings.batch_size) or 1
-    per_step = slots / steps * 64 + min(graph.nbytes, slots / steps * graph.nbytes / graph.size)
-    samplers = 24 * sum(graph.adjacency(step).nnz for path in paths for step in path.steps)
-    return (
-        samplers + 3 * max(steps, settings.draws) * per_step + 16 * settings.width * slots / steps
-    )
 
 
 def _fit(visible: Visible, node_type: str, settings: MSGATSettings, seed: int) -> State:

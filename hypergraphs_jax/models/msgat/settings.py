@@ -68,6 +68,18 @@ PRESETS = {
     ),
 }
 ADJUSTMENTS: dict[str, dict[str, Any]] = {
+    "many nodes": {"max_metapaths": 8, "predict_cap": 16},
+    "many labels": {
+        "batch_size": 1024,
+        "most_steps": 1800,
+        "patience": 2,
+        "cap": 8,
+        "predict_cap": 8,
+        "learning_rate": 0.01,
+        "feature_dropout": 0.0,
+        "path_dropout": 0.1,
+        "dropout": 0.1,
+    },
     "link": {
         "batch_size": 256,
         "draws": 1,

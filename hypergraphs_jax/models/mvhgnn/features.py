@@ -47,6 +47,16 @@ def fit_encoding(graph: Graph, node_type: str, target: str, rank: int) -> State:
     return {}
 
 
+def encoded_width(graph: Graph, node_type: str, target: str, rank: int) -> int:
+    """The most columns that `encode` gives, without fitting anything."""
+    nodes = graph.nodes[node_type]
+    if rank:
+        return min(rank, len(nodes) if nodes.features is None else nodes.features.shape[1])
+    if nodes.features is None:
+        return fit_encoding(graph, node_type, target, 0)["random"]
+    return nodes.features.shape[1]
+
+
 def encode(graph: Graph, node_type: str, encoding: State) -> np.ndarray:
     """One type's features ``[N, F]``."""
     nodes = graph.nodes[node_type]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hypergraphs_jax.graph import views
-from hypergraphs_jax.graph.label_spreading import WIDEST_CODE, LabelSpreader
+from hypergraphs_jax.graph.label_spreading import LabelSpreader
 from hypergraphs_jax.graph.matrices import unit_rows
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.propagation import propagate
@@ -26,6 +26,7 @@ class Channel(NamedTuple):
     name: str
 
 
+_ROWS_AT_ONCE = 2**13
 LABELS = Channel("original", "(labels)")  # what every route brings, side by side
 
 
@@ -36,25 +37,6 @@ class ChannelBatch:
     groups: tuple[np.ndarray, ...]  # [B, channels, F] each
     channels: tuple[Channel, ...] = flax.struct.field(pytree_node=False)  # group after group
     label_width: int = flax.struct.field(pytree_node=False, default=0)  # of one label's code
-
-
-def memory(
-    visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MVHGNNSettings
-) -> float:
-    """Bytes for each type's features, one chain of products, the channels and the batches."""
-    nodes = visible.graph.nodes
-    widest = max(
-        (n.features.shape[1] for n in nodes.values() if n.features is not None), default=256
-    )
-    channels = len(paths) + 2 * (len(nodes) if settings.view_types == "all" else 1)
-    stored = max(len(rows), min(len(rows), settings.batch_size) * settings.draws)
-    vectors = 4 * visible.graph.size + channels * (len(nodes[paths[0].start]) + 3 * stored)
-    code = min(sum(labels.shape[1] for labels in visible.labels.values()), WIDEST_CODE)
-    routes = 1 + sum(path.end == path.start for path in paths)
-    of_labels = code * (
-        24 * visible.graph.size + routes * settings.members * len(nodes[paths[0].start])
-    )
-    return 4.0 * ((settings.rank or widest) * vectors + of_labels)
 
 
 def _auxiliary_views(
@@ -106,18 +88,24 @@ class MVHGNNInputs:
             widths = dict.fromkeys(widths, max(widths.values()))
         groups = {width: [c for c in ends if widths[c] == width] for width in widths.values()}
         size = len(graph.nodes[node_type])
-        self._groups = [np.zeros((size, len(group), w), np.float32) for w, group in groups.items()]
+        self._groups = [
+            np.zeros((size, len(group), w), settings.storage) for w, group in groups.items()
+        ]
         self._channels = tuple(channel for group in groups.values() for channel in group)
         slots = [array[:, i] for array in self._groups for i in range(array.shape[1])]
 
         def store(channel: Channel, values: np.ndarray) -> None:
             slot = slots[self._channels.index(channel)]
-            slot[:, : values.shape[1]] = self.standardised(channel, values)
+            self._fit_mean(channel, values)
+            for start in range(0, size, _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                slot[rows, : values.shape[1]] = self.standardised(channel, values[rows])
 
         for index, values in propagate(graph, self.metapaths, features):
             store(Channel("original", self.metapaths[index].name), values)
         for channel, matrix in links.items():
             store(channel, matrix @ features[channel.name])  # Eq. 5
+        del features, values
 
         closed = [path for path in self.metapaths[1:] if path.end == node_type]
         direct = [channel for channel in links if channel.name == node_type]
@@ -139,20 +127,25 @@ class MVHGNNInputs:
             self._encoded[node_type] = encode(self.graph, node_type, how)
         return self._encoded[node_type]
 
+    def _fit_mean(self, channel: Channel, values: np.ndarray) -> None:
+        means, name = self.state["means"], ": ".join(channel)
+        if self._settings.rank and name not in means:
+            reached = np.asarray(values.any(axis=1))
+            means[name] = reached.astype(np.float32) @ values / np.float32(max(reached.sum(), 1))
+
     def standardised(self, channel: Channel, values: np.ndarray) -> np.ndarray:
         """Centred rows of length one: long metapaths differ only a little from their mean."""
         if not self._settings.rank:
             return values
-        reached = np.asarray(values.any(axis=1))
-        means, name = self.state["means"], ": ".join(channel)
-        if name not in means:
-            means[name] = reached.astype(np.float32) @ values / np.float32(max(reached.sum(), 1))
+        centred = values - self.state["means"][": ".join(channel)]
         # Rows that differ from the mean by rounding alone must not be blown up.
-        return unit_rows(values - means[name], shortest=1e-4) * reached[:, None]
+        return unit_rows(centred, shortest=1e-4) * values.any(axis=1, keepdims=True)
 
     def _show(self, labels: Mapping[str, sp.csr_array]) -> None:
         self.known = labels.get(self.node_type) if self._settings.label_inputs else None
-        self._labels = None if self.known is None else self.spreader.spread(self.known)
+        self._labels = (
+            None if self.known is None else self.spreader.spread(self.known, self._settings.storage)
+        )
 
     def with_labels(self, labels: Mapping[str, sp.csr_array]) -> Self:
         """The same inputs with other labels visible."""

@@ -43,7 +43,8 @@ class MVHGNN(nn.Module):
         for index, group in enumerate(batch.groups):
             shape = *group.shape[1:], width
             weights = self.param(f"projection_{index}", glorot, shape)
-            x = dropout(jnp.swapaxes(group, 0, 1), self.settings.input_dropout, key, 4 + index)
+            x = jnp.swapaxes(group, 0, 1).astype(jnp.promote_types(group.dtype, jnp.float32))
+            x = dropout(x, self.settings.input_dropout, key, 4 + index)
             projected.append(x @ weights)
         h = jnp.concatenate(projected)
         settings, of_labels = self.settings, np.array([c == LABELS for c in batch.channels])

@@ -35,6 +35,7 @@ class MVHGNNSettings(Settings):
     max_metapaths: int = setting(24, least=1)
     prune_metapaths: bool = True
     rank: int = setting(128, least=0)
+    storage: Literal["float32", "float16"] = "float32"
     label_inputs: bool = True
     similarity: bool = True
     diffusion: Literal["ppr", "heat", "none"] = "ppr"
@@ -91,6 +92,17 @@ PRESETS = {
     ),
 }
 ADJUSTMENTS: dict[str, dict[str, Any]] = {
+    "many nodes": {"max_metapaths": 14, "storage": "float16"},
+    "many labels": {
+        "members": 1,
+        "batch_size": 1024,
+        "most_steps": 6000,
+        "patience": 2,
+        "learning_rate": 0.002,
+        "averaging": 0.99,
+        "input_dropout": 0.2,
+        "channel_dropout": 0.2,
+    },
     "link": {
         "members": 1,
         "draws": 1,

@@ -1,6 +1,6 @@
 """Cheap methods that a model has to beat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -20,7 +20,11 @@ _LINEAR_BUDGET = 1e8  # multiplications in one product of the design with the we
 
 
 def label_propagation(
-    graph: Graph, node_type: str, labels: sp.csr_array, rows: np.ndarray
+    graph: Graph,
+    node_type: str,
+    labels: sp.csr_array,
+    rows: np.ndarray,
+    rounds: Sequence[int] = _ROUNDS,
 ) -> list[np.ndarray]:
     """Class scores ``[rows, C]`` by label spreading (Zhou et al., 2004) on all types merged.
 
@@ -29,16 +33,16 @@ def label_propagation(
     adjacency, spans = graph.merged()
     scale = sp.diags_array(reciprocal(np.sqrt(adjacency.sum(axis=1))))
     spread = sp.csr_array(scale @ adjacency @ scale) * np.float32(_DAMPING)
-    results = np.zeros((len(_ROUNDS), len(rows), labels.shape[1]), np.float32)
+    results = np.zeros((len(rounds), len(rows), labels.shape[1]), np.float32)
     for start in range(0, labels.shape[1], _CLASSES_AT_ONCE):
         columns = slice(start, start + _CLASSES_AT_ONCE)
         sources = labels[:, columns].toarray()
         scores = np.zeros((graph.size, sources.shape[1]), np.float32)
-        for done in range(1, max(_ROUNDS) + 1):
+        for done in range(1, max(rounds) + 1):
             scores[spans[node_type]] += sources
             scores = spread @ scores
-            if done in _ROUNDS:
-                results[_ROUNDS.index(done), :, columns] = scores[spans[node_type]][rows]
+            if done in rounds:
+                results[rounds.index(done), :, columns] = scores[spans[node_type]][rows]
     return list(results)
 
 
@@ -61,11 +65,13 @@ class ClassBaselines(NamedTuple):
 
     def _relative(self, scores: np.ndarray, scale: Callable[..., np.ndarray]) -> np.ndarray:
         """A node of which a method says nothing falls back on the prior."""
-        scores = np.where(scores.any(axis=1, keepdims=True), scores, self.prior)
+        scores = np.where(
+            scores.any(axis=1, keepdims=True), scores, self.prior.astype(scores.dtype)
+        )
         return scores / scale(scores, axis=1, keepdims=True)
 
-    def _propagated(self, rows: np.ndarray) -> list[np.ndarray]:
-        found = label_propagation(self.graph, self.node_type, self.shown, rows)
+    def _propagated(self, rows: np.ndarray, rounds: Sequence[int] = _ROUNDS) -> list[np.ndarray]:
+        found = label_propagation(self.graph, self.node_type, self.shown, rows, rounds)
         return [self._relative(scores, np.max if self.multilabel else np.sum) for scores in found]
 
     def _linear(self, state: State, rows: np.ndarray) -> np.ndarray:
@@ -78,7 +84,7 @@ class ClassBaselines(NamedTuple):
         return (
             self._linear(state, rows)
             if name == "linear"
-            else self._propagated(rows)[state["rounds"]]
+            else self._propagated(rows, [state["rounds"]])[0]
         )
 
     def _fit_linear(self, validation: np.ndarray, truth: sp.csr_array) -> State | None:
@@ -100,8 +106,10 @@ class ClassBaselines(NamedTuple):
         """The majority class, label propagation and a linear model. ``truth`` is validation's."""
         rows = np.r_[validation, test]
         candidates: dict[str, list[tuple[State, np.ndarray]]] = {
-            "majority": [({}, np.tile(self.prior, (len(rows), 1)))],
-            "label_propagation": [({"rounds": i}, s) for i, s in enumerate(self._propagated(rows))],
+            "majority": [({}, np.broadcast_to(self.prior, (len(rows), len(self.prior))))],
+            "label_propagation": [
+                ({"rounds": n}, s) for n, s in zip(_ROUNDS, self._propagated(rows), strict=True)
+            ],
         }
         if state := self._fit_linear(validation, truth):
             candidates["linear"] = [(state, self._linear(state, rows))]

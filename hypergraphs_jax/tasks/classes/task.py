@@ -62,8 +62,8 @@ class Classification(OnNodes):
         return {"known": known, "prior": counts[known] / self.train_size}
 
     def targets(self, rows: np.ndarray) -> Any:
-        """``[B, C]`` ones."""
-        return self._labels[rows].toarray()
+        """``[B, C]`` marks."""
+        return self._labels[rows].astype(bool).toarray()
 
     def probabilities(self, predictor: Predictor, decision: State, rows: np.ndarray) -> np.ndarray:
         """``[rows, C]``: calibrated, and with any baselines mixed in."""
@@ -148,9 +148,8 @@ class Classification(OnNodes):
 
 def _softmax_loss(logits: Array, penalties: tuple[Array, ...], targets: Array) -> Array:
     """MSGAT's Eq. 12 and 13, as a mean."""
-    return mean_over_real(
-        optax.softmax_cross_entropy(logits, targets), penalties, targets.any(axis=1)
-    )
+    losses = optax.softmax_cross_entropy(logits, targets.astype(logits.dtype))
+    return mean_over_real(losses, penalties, targets.any(axis=1))
 
 
 def _binary_loss(logits: Array, penalties: tuple[Array, ...], targets: Array) -> Array:

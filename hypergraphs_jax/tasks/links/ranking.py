@@ -1,9 +1,6 @@
 """Ranking all targets for some sources, a block of sources at a time."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeAlias
 
 import numpy as np
@@ -11,13 +8,13 @@ import scipy.sparse as sp
 
 from hypergraphs_jax.graph.keys import uniform
 from hypergraphs_jax.graph.matrices import row_blocks
+from hypergraphs_jax.machine import ahead
 from hypergraphs_jax.tasks.metrics import roc_auc
 
 # From sources [B] to their scores for all targets [B, targets].
 Scores: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _BLOCK = 2**19  # pairs at a time
-_THREADS = min(os.cpu_count() or 1, 8)
 _CUT = 20
 _DISCOUNTS = 1 / np.log2(np.arange(_CUT) + 2)
 
@@ -28,16 +25,9 @@ def block_rows(targets: int) -> int:
 
 
 def _blocks(scores: Scores, sources: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, ...]]:
-    """Each block's rows and scores, in order. A few are computed ahead, on other cores."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        waiting: deque[Future] = deque()
-        for rows in row_blocks(sources, 1, block_rows(width)):
-            waiting.append(
-                pool.submit(lambda rows: (rows, np.array(scores(rows), np.float32)), rows)
-            )
-            if len(waiting) > _THREADS:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+    """Each block's rows and scores, in order."""
+    blocks = row_blocks(sources, 1, block_rows(width))
+    return ahead(lambda rows: (rows, np.array(scores(rows), np.float32)), blocks)
 
 
 def _best(block: np.ndarray, count: int) -> np.ndarray:

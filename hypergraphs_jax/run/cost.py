@@ -1,0 +1,73 @@
+"""The memory that a training takes, from the data's sizes alone."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hypergraphs_jax import machine
+from hypergraphs_jax.data.dataset import TRAIN, Classes, Dataset, Links
+from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.metapaths import Metapath
+from hypergraphs_jax.models import model_named
+from hypergraphs_jax.models.contract import Visible, metapaths_for
+from hypergraphs_jax.settings import Settings
+
+_RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler
+_BYTES_PER_PAIR = 24.0  # its features and its weight
+_ITEM_MODEL_BYTES = 40.0  # for each pair of targets
+
+
+def towers_metapaths(
+    data: Dataset, settings: Settings, *, quietly: bool = False
+) -> list[list[Metapath]]:
+    """The metapaths of each node type that the task embeds."""
+    task, graph = data.task, data.graph
+    assert task is not None
+    if isinstance(task, Links):
+        ends = graph.relations[task.relation]
+        return [
+            metapaths_for(graph, t, settings, quietly=quietly) for t in (ends.source, ends.target)
+        ]
+    return [metapaths_for(graph, task.node_type, settings, quietly=quietly)]
+
+
+def memory(
+    data: Dataset, model: str, settings: Settings, paths: list[list[Metapath]]
+) -> Counter[str]:
+    """Bytes at the peak of training on split data, by the settings that they grow with."""
+    task, graph, of_model = data.task, data.graph, model_named(model).memory
+    assert task is not None and task.split is not None
+    parts: Any = Counter({"": _RUNTIME_BYTES + 4 * graph.nbytes})
+    if isinstance(task, Links):
+        sizes = [len(graph.nodes[each[0].start]) for each in paths]
+        shape = np.minimum(sizes, (settings.batch_size, settings.pool)).tolist()
+        steps = min(settings.link_steps, settings.folds * -(-sizes[0] // settings.batch_size))
+        parts["link_steps, batch_size or pool"] = 3 * steps * shape[0] * shape[1] * _BYTES_PER_PAIR
+        parts[""] += _ITEM_MODEL_BYTES * min(*sizes, 4096) ** 2
+        for each, size in zip(paths, shape, strict=True):
+            own = replace(settings, draws=steps, batch_size=size)
+            parts.update(of_model(Visible(graph), each, np.arange(size), own))
+        return parts
+    labels = {task.node_type: task.labels} if isinstance(task, Classes) else {}
+    rows = np.flatnonzero(task.split == TRAIN)
+    parts.update(of_model(Visible(graph, labels), paths[0], rows, settings))
+    if isinstance(task, Classes):  # the scores of the model and the baselines
+        parts[""] += len(task.classes) * (
+            len(rows) + 40 * (np.count_nonzero(task.split) - len(rows))
+        )
+    return parts
+
+
+def check_memory(data: Dataset, model: str, settings: Settings) -> None:
+    """Refuse a training that cannot fit, before it allocates."""
+    room = machine.free_memory() + min(machine.used_memory(), _RUNTIME_BYTES + data.graph.nbytes)
+    parts = memory(data, model, settings, towers_metapaths(data, settings, quietly=True))
+    if (needed := parts.total()) > room:
+        alone = parts.pop("")
+        remedy = "Use a part of the data" if alone > room else f"Lower {parts.most_common()[0][0]}"
+        raise InputError(
+            f"Training needs about {needed / 1e9:,.1f} GB of memory, and {room / 1e9:,.1f} GB are "
+            f"free. {remedy}, or state the memory that it may take in HGJAX_MEMORY_GB."
+        )
