@@ -99,8 +99,7 @@ def advance(
     network = network.varied(knobs.module)
 
     def take(state: TrainState, index: Array) -> tuple[TrainState, Array]:
-        # A lone step is the same each time, so XLA can prepare it outside the loop.
-        step = _step_at(steps, index if len(jax.tree.leaves(steps)[0]) > 1 else 0)
+        step = _step_at(steps, index)
         step = step if rows is None else lax.with_sharding_constraint(step, rows)
         objective = partial(_objective, network, loss, step, _key(knobs.seed, 1, state.step))
         value, gradient = jax.value_and_grad(objective)(state.params)
