@@ -3,17 +3,18 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 SECTIONS = ("admin", "editors", "games", "graphics", "mail", "math", "net", "sound")
 FOLDER = Path(__file__).parents[1] / "hypergraphs_jax" / "data" / "debian"
 
 
-def read_index(text: str) -> dict[str, dict[str, str]]:
-    """The one-line fields of each package in the chosen sections."""
+def read_index(text: str, sections: Container[str] | None) -> dict[str, dict[str, str]]:
+    """The one-line fields of each package in these sections, or else in any."""
     stanzas = (dict(re.findall(r"^([\w-]+): (.*)$", s, re.MULTILINE)) for s in text.split("\n\n"))
-    chosen = {stanza["Package"]: stanza for stanza in stanzas if stanza.get("Section") in SECTIONS}
+    named = [stanza for stanza in stanzas if "Section" in stanza]
+    chosen = {s["Package"]: s for s in named if sections is None or s["Section"] in sections}
     return dict(sorted(chosen.items()))
 
 
@@ -29,9 +30,9 @@ def write(path: Path, header: list[str], rows: Iterable[Iterable[str]]) -> None:
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-def build(index: str, folder: Path) -> None:
+def build(index: str, folder: Path, sections: Container[str] | None = SECTIONS) -> None:
     """Write the three tables that the example's graph.toml names."""
-    packages = read_index(index)
+    packages = read_index(index, sections)
     needs = {name: dependencies(package) for name, package in packages.items()}
     listed = [(n, p.get("Source", n).split()[0], p["Section"]) for n, p in packages.items()]
     write(folder / "packages.csv", ["package", "source", "section"], listed)

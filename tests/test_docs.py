@@ -21,8 +21,9 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert (tmp_path / "runs" / "a" / "run.json").is_file()
 
 
-def test_the_training_scripts_run():
-    exec("\n".join(blocks("scripts.md", "python")), {"__name__": __name__})
+@pytest.mark.parametrize("page", ["scripts.md", "sweeps.md"])
+def test_the_scripts_run(page):
+    exec("\n".join(blocks(page, "python")), {"__name__": __name__})
 
 
 def write_films(folder, count):

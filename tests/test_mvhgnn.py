@@ -179,7 +179,7 @@ def test_ties_go_to_the_same_ids_in_any_row_order():
     def chosen(ids):
         nodes = {"n": hg.Nodes.of(ids), "hub": hg.Nodes.of([0])}
         graph = hg.Graph(nodes, {"r": relation(nodes, "n", "hub", range(30), [0] * 30)})
-        alike = views.similarity_view(graph, "n", {"n": np.ones((30, 2), "f")}, 4)["n"]
+        alike = views.similarity_view(graph, "n", {"n": np.ones((30, 2), "f")}, 4, 8192)["n"]
         near = views.diffusion_view(graph, "n", ["n"], views.ppr_weights(0.15), 4, 0)["n"]
         return [set(nodes["n"].ids[view[[ids.index(7)]].indices]) for view in (alike, near)]
 

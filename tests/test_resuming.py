@@ -89,6 +89,7 @@ def test_what_a_kill_at_any_write_leaves_resumes_to_the_same_model(monkeypatch, 
     options |= {"seeds": 2} if job is hg.sweep else {}
     within = "best" if job is hg.sweep else ""
     old = job(DATA, out=home / "out", **options | {"learning_rate": 0.1})
+    old = old.best if within else old
     (home / "out" / within / "notes.txt").write_text("mine")
 
     def copying(real):
@@ -103,7 +104,7 @@ def test_what_a_kill_at_any_write_leaves_resumes_to_the_same_model(monkeypatch, 
         for owner, name in (Path, "rename"), (Path, "replace"), (storage, "write_weights"):
             patch.setattr(owner, name, copying(getattr(owner, name)))
         new = job(DATA, out=home / "out", **options)
-    old, new = (each.best if within else each for each in (old, new))
+    new = new.best if within else new
     assert len(copies) >= 10
     assert old.history != new.history
     for folder in copies:
@@ -115,6 +116,13 @@ def test_what_a_kill_at_any_write_leaves_resumes_to_the_same_model(monkeypatch, 
         jax.tree.map(np.testing.assert_array_equal, resumed.params, new.params)
         assert (folder / "out" / within / "notes.txt").read_text() == "mine"
         assert [item.name for item in folder.iterdir()] == ["out"]
+
+
+def test_a_sweep_never_gives_the_trials_of_one_that_replaced_it(tmp_path):
+    old = hg.sweep(DATA, seeds=1, out=tmp_path / "s", **QUICK)
+    hg.sweep(DATA, seeds=[1], out=tmp_path / "s", overwrite=True, **QUICK)
+    with pytest.raises(hg.InputError, match="Another sweep"):
+        old.run(0)
 
 
 def test_a_full_disk_harms_no_earlier_run(monkeypatch, tmp_path, unbroken):

@@ -20,8 +20,8 @@ def test_large_data_gets_its_own_settings_and_streams_its_batches(monkeypatch, m
     monkeypatch.setattr(models, "MANY", 120)
     monkeypatch.setattr(steps, "RESIDENT_BYTES", 0)
     quick = {"hops": 1, "width": 16, "learning_rate": 0.03, "mix_baselines": False}
-    run = hg.fit(papers(), model=model, batch_size=24, most_steps=70, **quick)
-    assert (run.settings.members, run.settings.patience, run.history[0][-1].epoch) == (1, 2, 24)
+    run = hg.fit(papers(), model=model, batch_size=24, most_steps=25, **quick)
+    assert (run.settings.members, run.settings.patience, run.history[0][-1].epoch) == (1, 2, 9)
     assert run.metrics["test"]["macro_f1"] > 0.8
     whole = probabilities(run.predict())
     monkeypatch.setattr(trained, "_ROWS_AT_ONCE", 50)
@@ -47,8 +47,7 @@ def test_the_search_by_clusters_finds_most_neighbours_even_among_many_equal_rows
     rows = unit_rows(rows.astype(np.float32))
     true, true_cosines = nearest.exact(rows, rows, 8)
     monkeypatch.setattr(nearest, "_MOST_PAIRS", 0)
-    monkeypatch.setattr(nearest, "_FEWEST_CANDIDATES", 400)
-    found, cosines = nearest.nearest(rows, rows, 8)
+    found, cosines = nearest.nearest(rows, rows, 8, 400)
     assert (found[:, :, None] == true[:, None]).any(axis=2).mean() > 0.95
     assert_allclose(cosines, np.einsum("nf,nkf->nk", rows, rows[found]), atol=1e-4)
     assert (cosines.sum(axis=1) <= true_cosines.sum(axis=1) + 1e-3).all()

@@ -5,15 +5,16 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from hypergraphs_jax.graph.matrices import one_hot, row_blocks, unit_rows
 from hypergraphs_jax.machine import ahead
 
 _BLOCK, _FEWEST_ROWS = 2**18, 16  # a block of cosines stays in the cache
 _GRID = 2.0**16
-_MOST_PAIRS, _FEWEST_CANDIDATES = 2**31, 8192
+_MOST_PAIRS = 2**31  # so many comparisons are always affordable
 _ROUNDS, _SAMPLE_PER_CLUSTER = 6, 64
-_QUERIES_AT_ONCE = 2**16
+_QUERIES_AT_ONCE = 2**15
 
 
 def _best(ranks: np.ndarray, k: int) -> np.ndarray:
@@ -63,12 +64,15 @@ def _search(
     return best
 
 
-def nearest(queries: np.ndarray, others: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(
+    queries: np.ndarray, others: np.ndarray, k: int, candidates: int
+) -> tuple[np.ndarray, np.ndarray]:
     """`exact` where that is affordable. Else a query searches only the clusters nearest to it.
 
-    The rows of ``others`` must come in a random order. A place left unfilled has cosine -inf.
+    Those hold about ``candidates`` rows or more. The rows of ``others`` must come in a random
+    order. A place left unfilled has cosine -inf.
     """
-    candidates = max(_MOST_PAIRS // len(queries), _FEWEST_CANDIDATES)
+    candidates = max(_MOST_PAIRS // len(queries), candidates)
     if len(others) <= 2 * candidates:
         return exact(queries, others, k)
     count = math.isqrt(len(others))
@@ -76,6 +80,7 @@ def nearest(queries: np.ndarray, others: np.ndarray, k: int) -> tuple[np.ndarray
     # Equal rows share a cluster however many they are, and a few of them are enough.
     held = [rows[:candidates] for rows in _members(exact(others, centres, 1)[0], count)]
     search = partial(_search, others, centres, held, math.ceil(candidates / count), k)
-    best: np.ndarray = np.vstack(list(ahead(search, row_blocks(queries, 1, _QUERIES_AT_ONCE))))
+    with threadpool_limits(1):  # the blocks are too small for BLAS to share out
+        best: np.ndarray = np.vstack(list(ahead(search, row_blocks(queries, 1, _QUERIES_AT_ONCE))))
     cosines = ((best >> 32) / -_GRID).astype(np.float32)
     return best & 0xFFFFFFFF, np.where(cosines < -1.5, -np.inf, cosines)

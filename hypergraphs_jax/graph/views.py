@@ -52,7 +52,7 @@ def borrowed_features(graph: Graph, target: str, features: np.ndarray) -> dict[s
 
 
 def similarity_view(
-    graph: Graph, target: str, features: Mapping[str, np.ndarray], k: int
+    graph: Graph, target: str, features: Mapping[str, np.ndarray], k: int, candidates: int
 ) -> dict[str, sp.csr_array]:
     """For each type in ``features``, the k nodes nearest by cosine, weighted by Eq. 2.
 
@@ -62,7 +62,8 @@ def similarity_view(
     for node_type, values in features.items():
         nodes = graph.nodes[node_type]
         columns = nodes.order[values[nodes.order].any(axis=1)]  # by key, which breaks ties
-        best, cosines = nearest(targets, dense(unit_rows(values[columns])), min(k, len(columns)))
+        others = dense(unit_rows(values[columns]))
+        best, cosines = nearest(targets, others, min(k, len(columns)), candidates)
         weights = np.exp(cosines) * targets.any(axis=1, keepdims=True)
         parts = weights.ravel(), columns[best].ravel(), np.arange(len(targets) + 1) * best.shape[1]
         view[node_type] = mean_rows(sp.csr_array(parts, shape=(len(targets), len(nodes))))
@@ -87,13 +88,11 @@ def diffusion_view(
     weights: np.ndarray,
     k: int,
     tolerance: float,
-    rows: np.ndarray | None = None,
 ) -> dict[str, sp.csr_array]:
     """For each of ``types``, the top k of Σ weights[l]·(D^-½·A·D^-½)^l on all types merged.
 
     A walk's mass stops spreading at a node where it would give each edge less than ``tolerance``.
     That bounds the work per target whatever the graph's size. At zero the result is exact.
-    ``rows`` chooses some of the targets.
     """
     adjacency, spans = graph.merged()
     walk, edges = mean_rows(adjacency), np.diff(adjacency.indptr)
@@ -118,6 +117,6 @@ def diffusion_view(
         scores.data *= column_scale[scores.indices]
         return [_top(scores[:, spans[t]], k, graph.nodes[t].keys) for t in types]
 
-    rows = np.arange(len(graph.nodes[target])) if rows is None else rows
+    rows = np.arange(len(graph.nodes[target]))
     found = zip(*ahead(of_block, row_blocks(rows, reach, _SPARSE_BLOCK, _FEWEST_ROWS)), strict=True)
     return {t: sp.vstack(blocks, format="csr") for t, blocks in zip(types, found, strict=True)}

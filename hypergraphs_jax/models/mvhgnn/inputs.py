@@ -47,7 +47,9 @@ def _auxiliary_views(
     if settings.similarity:
         own = {target: features[target]}
         compared = views.borrowed_features(graph, target, own[target]) if everything else own
-        found = views.similarity_view(graph, target, compared, settings.neighbours)
+        found = views.similarity_view(
+            graph, target, compared, settings.neighbours, settings.candidates
+        )
         yield from ((Channel("similarity", t), found[t]) for t in sorted(found))
     if settings.diffusion != "none":
         ppr = settings.diffusion == "ppr"

@@ -41,6 +41,7 @@ class MVHGNNSettings(Settings):
     diffusion: Literal["ppr", "heat", "none"] = "ppr"
     view_types: Literal["all", "target"] = "target"
     neighbours: int = setting(16, least=1)
+    candidates: int = setting(8192, least=1)
     restart: float = setting(0.15, least=0.01, below=1)
     heat_time: float = setting(3.0, above=0, below=100)
     tolerance: float = setting(1e-3, least=0)

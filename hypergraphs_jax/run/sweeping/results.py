@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from hypergraphs_jax.errors import DivergedError, InputError
-from hypergraphs_jax.run.preparation import with_split
+from hypergraphs_jax.run.preparation import Outcome, with_split
 from hypergraphs_jax.run.sweeping.plan import Plan
 from hypergraphs_jax.run.sweeping.records import Records
 from hypergraphs_jax.run.trained import Run
@@ -33,15 +33,19 @@ class Sweep:
     def __init__(self, plan: Plan, records: Records) -> None:
         self._plan, self._records = plan, records
         self._keys = [key for key in plan.keys if key not in _REPEATS]
-        rows = [self._row(i) for i in range(len(plan.trials)) if not records.lacks([i])]
+        rows = [
+            self._row(i, records.outcome(i))
+            for i in range(len(plan.trials))
+            if not records.lacks([i])
+        ]
         trained = next((row for row in rows if not row["diverged"]), None)
         if trained is None:
             raise DivergedError
         self._rows = [dict.fromkeys(trained) | row for row in rows]
         self._scores = [name for name in trained if name.startswith(_PARTS)]
 
-    def _row(self, index: int) -> dict[str, Any]:
-        (settings, seed), outcome = self._plan.trials[index], self._records.outcome(index)
+    def _row(self, index: int, outcome: Outcome | None) -> dict[str, Any]:
+        settings, seed = self._plan.trials[index]
         values = {key: getattr(settings, key) for key in self._plan.keys}
         values = {key: ",".join(v) if isinstance(v, tuple) else v for key, v in values.items()}
         row = {"trial": index, **values, "seed": seed, "diverged": outcome is None}
@@ -102,6 +106,8 @@ class Sweep:
         plan, known = self._plan, [row["trial"] for row in self._rows if not row["diverged"]]
         if trial not in known or (outcome := self._records.outcome(trial)) is None:
             raise InputError(f"Trial {trial!r} diverged or does not exist. See the sweep's table.")
+        if self._row(trial, outcome) not in self._rows:
+            raise InputError(f"Another sweep has replaced this one's {self._records.folder}.")
         return Run(
             model=plan.model,
             preset=plan.preset,

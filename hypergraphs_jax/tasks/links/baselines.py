@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from hypergraphs_jax.graph.matrices import scale_rows
 from hypergraphs_jax.tasks.links.item_model import ItemModel
-from hypergraphs_jax.tasks.links.ranking import Scores, link_scores
+from hypergraphs_jax.tasks.links.ranking import CUT, Scores, link_scores
 
 _RIDGES = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000)
 _MOST_SOURCES = 1000  # that choose among them
@@ -48,7 +48,7 @@ def choose_ridge(
     for step in -1, 1:
         while 0 <= best + step < len(_RIDGES) and merit(best + step) > merit(best):
             best += step
-    chance, sources = 20 / links.shape[1], min(counts[-1], _MOST_SOURCES)
+    chance, sources = CUT / links.shape[1], min(counts[-1], _MOST_SOURCES)
     return _RIDGES[best], bool(
         scored(best)["recall_at_20"] > chance + 4 * np.sqrt(chance / sources)
     )

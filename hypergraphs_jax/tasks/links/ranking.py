@@ -15,8 +15,8 @@ from hypergraphs_jax.tasks.metrics import roc_auc
 Scores: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _BLOCK = 2**19  # pairs at a time
-_CUT = 20
-_DISCOUNTS = 1 / np.log2(np.arange(_CUT) + 2)
+CUT = 20
+_DISCOUNTS = 1 / np.log2(np.arange(CUT) + 2)
 
 
 def block_rows(targets: int) -> int:
@@ -94,7 +94,7 @@ def link_scores(
     ``pairs`` are those for the AUC, above zero for a link and below for none. Without them, each
     link gets one negative, drawn by the sources' ``keys``.
     """
-    names = f"recall_at_{_CUT}", f"ndcg_at_{_CUT}", "mrr", "roc_auc"
+    names = f"recall_at_{CUT}", f"ndcg_at_{CUT}", "mrr", "roc_auc"
     if not truth.nnz:
         return dict.fromkeys(names)
     pairs = truth + _negatives(truth, known, keys) if pairs is None else pairs
@@ -106,8 +106,8 @@ def link_scores(
         block[known[rows].nonzero()] = -np.inf
         has_link = np.diff(truth.indptr)[rows] > 0
         block, true = block[has_link], truth[rows[has_link]].astype(bool).toarray()
-        hits, counts = np.take_along_axis(true, _best(block, _CUT), 1), true.sum(axis=1)
-        ideal = np.cumsum(_DISCOUNTS)[np.minimum(counts, _CUT) - 1]
+        hits, counts = np.take_along_axis(true, _best(block, CUT), 1), true.sum(axis=1)
+        ideal = np.cumsum(_DISCOUNTS)[np.minimum(counts, CUT) - 1]
         first = np.where(true, block, -np.inf).max(axis=1, keepdims=True)
         # The best link stands in the middle of the other targets that tie with it.
         rank = 1 + (block > first).sum(axis=1) + ((block == first) & ~true).sum(axis=1) / 2
