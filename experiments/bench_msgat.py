@@ -67,15 +67,14 @@ def torch_parts(export: str, sparse: bool) -> dict[str, Any]:
     """What `ours_step` wrote, as tensors."""
     import torch
 
-    from experiments.torch_common import on_best_device
+    from experiments.torch_common import tensor
     from experiments.torch_msgat import to_torch
 
-    on_best_device()
     torch.manual_seed(0)
     shared = pickle.loads(Path(export).read_bytes())
 
     def tensors(arrays: dict, labels: np.ndarray) -> tuple:
-        return to_torch(arrays, sparse), torch.as_tensor(labels)
+        return to_torch(arrays, sparse), tensor(labels)
 
     draws = [[tensors(*step) for step in epoch] for epoch in shared["draws"]]
     return shared | {"draws": draws} | {p: tensors(*shared[p]) for p in ("validation", "test")}

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.utils import scatter, softmax
 
-from experiments.torch_common import dropout, sparse_tensor
+from experiments.torch_common import DEVICE, dropout, sparse_tensor, tensor
 
 
 class Batch(NamedTuple):
@@ -37,9 +37,9 @@ def to_torch(arrays: dict, sparse: bool = True) -> Batch:
     first = (
         (sparse_tensor(features), sparse_tensor(features.T))
         if sparse
-        else (torch.tensor(features.toarray()), None)
+        else (tensor(features.toarray()), None)
     )
-    return Batch(*first, *(torch.as_tensor(arrays[name]) for name in Batch._fields[2:]))
+    return Batch(*first, *(tensor(arrays[name]) for name in Batch._fields[2:]))
 
 
 class _SparseProduct(torch.autograd.Function):
@@ -97,7 +97,9 @@ class MSGAT(nn.Module):
         logits = self.metapath_attention(self.metapath_hidden(g).tanh()).view(batch.present.shape)
         present = batch.present
         if self.training:
-            present = present & (torch.rand(present.shape) >= self.settings["path_dropout"])
+            present = present & (
+                torch.rand(present.shape, device=DEVICE) >= self.settings["path_dropout"]
+            )
         beta = logits.masked_fill(~present, -1e30).softmax(1) * present
         z = (beta[..., None] * g.view(*present.shape, -1)).sum(1)
         return self.head(self._drop(z, "dropout"))
@@ -108,6 +110,7 @@ class Trainer:
 
     def __init__(self, example: Batch, classes: int, settings: dict) -> None:
         self.model = MSGAT(example.features.shape[1], example.present.shape[1], classes, settings)
+        self.model.to(DEVICE)
         matrices = [p for p in self.model.parameters() if p.ndim > 1]
         others = [p for p in self.model.parameters() if p.ndim == 1]
         groups = [

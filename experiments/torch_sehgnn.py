@@ -20,7 +20,7 @@ from torch.nn import functional as F
 
 import hypergraphs_jax as hg
 from experiments.measure import data_path
-from experiments.torch_common import dropout, on_best_device, sparse_tensor
+from experiments.torch_common import DEVICE, dropout, sparse_tensor, tensor
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from hypergraphs_jax.graph.matrices import dense, mean_rows, one_hot
 from hypergraphs_jax.graph.metapaths import choose_metapaths
@@ -70,9 +70,11 @@ def channels(graph: hg.Graph, task: hg.Classes, split: np.ndarray, hops: int) ->
     def start(node_type: str, of_labels: bool) -> Tensor:
         nodes = graph.nodes[node_type]
         if of_labels:
-            return torch.tensor(one_hot(train, len(nodes)).T.toarray())
+            return tensor(one_hot(train, len(nodes)).T.toarray())
         return (
-            torch.eye(len(nodes)) if nodes.features is None else torch.tensor(dense(nodes.features))
+            torch.eye(len(nodes), device=DEVICE)
+            if nodes.features is None
+            else tensor(dense(nodes.features))
         )
 
     @cache
@@ -91,7 +93,7 @@ def channels(graph: hg.Graph, task: hg.Classes, split: np.ndarray, hops: int) ->
         if path.end == target and len(path.steps) <= LABEL_HOPS:
             reach = to_target(path.steps, target, True).clone()
             reach[train, np.arange(len(train))] = 0
-            found.append(reach @ torch.tensor(task.labels[train].toarray()))
+            found.append(reach @ tensor(task.labels[train].toarray()))
     return found
 
 
@@ -163,14 +165,13 @@ class Prepared(NamedTuple):
 
 def prepare(name: str) -> Prepared:
     """Read a benchmark and propagate."""
-    on_best_device()
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     settings, data = PUBLISHED[name], hg.load(data_path(name))
     task = data.task
     split = complete_split(task, data.graph.nodes[task.node_type].keys, 0)
     inputs = channels(published_graph(data.graph, settings.dropped), task, split, settings.hops)
-    labels = torch.tensor(task.labels.toarray())
+    labels = tensor(task.labels.toarray())
     parts = {
         p: ([x[split == p] for x in inputs], labels[split == p]) for p in (TRAIN, VALIDATION, TEST)
     }
@@ -183,7 +184,7 @@ class Trainer:
     def __init__(self, prepared: Prepared) -> None:
         self._parts, settings, self._multilabel = prepared
         inputs, labels = self._parts[TRAIN]
-        self.model = SeHGNN([x.shape[1] for x in inputs], labels.shape[1], settings)
+        self.model = SeHGNN([x.shape[1] for x in inputs], labels.shape[1], settings).to(DEVICE)
         self._optimizer = torch.optim.Adam(self.model.parameters(), lr=1e-3, fused=True)
 
     def _loss(self, part: int) -> Tensor:

@@ -6,6 +6,10 @@ import pytest
 
 from hypergraphs_jax.cli.main import main
 
+# On a GPU, workers share the card, and tests that compare bits need sums in a fixed order.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops --xla_gpu_enable_triton_gemm=false")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):

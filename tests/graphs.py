@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
+import pyarrow as pa
 
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
@@ -65,6 +67,16 @@ def walks(graph, path, row):
         matrix = graph.adjacency(step).toarray()
         found = [(*walk, int(n)) for walk in found for n in np.flatnonzero(matrix[walk[-1]])]
     return found
+
+
+def same(table, other):
+    """Bit for bit on a CPU. A GPU's sparse product adds in no fixed order."""
+    if jax.default_backend() == "cpu":
+        return table == other
+    return table.schema == other.schema and all(
+        np.allclose(a, b, atol=1e-4) if pa.types.is_floating(a.type) else a == b
+        for a, b in zip(table.columns, other.columns, strict=True)
+    )
 
 
 def probabilities(table):

@@ -122,7 +122,8 @@ def damaged_table(rng, table):
         text = pa.types.is_string(table[at].type)
         values[rng.integers(len(values))] = pick(rng, [None, *(WORDS if text else numbers)])
         column = pa.array(values)
-    column = column.dictionary_encode() if way != 3 and rng.random() < 0.2 else column
+    if way != 3 and rng.random() < 0.2 and column.type != pa.float16():
+        column = column.dictionary_encode()
     return table.set_column(at, name, column)
 
 

@@ -114,7 +114,7 @@ def lowered(data, model, layout, **changes):
 def test_steps_lower_for_accelerators_in_full_float32(data, model, networks, changes):
     layout = SideBySide(jax.devices()[:1], networks) if networks > 1 else Layout()
     for text in lowered(data(), model, layout, **changes):
-        assert not re.search(r"f64|bf16|callback|custom_call @(?!Sharding)", text)
+        assert not re.search(r"f64|bf16|callback|custom_call @(?!Sharding|cusparse)", text)
         products = re.findall(r"stablehlo.dot_general.*", text)
         assert products
         assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from hypergraphs_jax.models import MODELS
-from tests.graphs import papers, probabilities, relation, shuffled
+from tests.graphs import papers, probabilities, relation, same, shuffled
 
 QUICK = {"epochs": 60, "hops": 2, "width": 16, "learning_rate": 0.02, "mix_baselines": False}
 
@@ -35,15 +35,15 @@ def test_it_learns_the_planted_classes(run):
 
 
 def test_the_seed_alone_decides_the_result(run, model):
-    assert hg.fit(papers(), model=model, **QUICK).predict() == run.predict()
+    assert same(hg.fit(papers(), model=model, **QUICK).predict(), run.predict())
     other = hg.fit(papers(), model=model, seed=1, **QUICK)
-    assert other.predict() != run.predict()
+    assert not same(other.embed(), run.embed())
     assert (other.data.task.split == run.data.task.split).all()
 
 
 def test_the_order_of_rows_changes_no_prediction(run, model):
     data, orders = shuffled(papers())
-    assert hg.fit(data, model=model, **QUICK).predict() == run.predict().take(orders["paper"])
+    assert same(hg.fit(data, model=model, **QUICK).predict(), run.predict().take(orders["paper"]))
 
 
 def test_test_labels_change_no_prediction(run, model):
@@ -51,7 +51,7 @@ def test_test_labels_change_no_prediction(run, model):
     labels = ["a new class" if i % 5 == 4 else f"c{i % 3}" for i in range(120)]
     task = hg.Classes.of("paper", 120, range(120), labels, split=data.task.split)
     changed = hg.fit(replace(data, task=task), model=model, **QUICK)
-    assert changed.predict() == run.predict()
+    assert same(changed.predict(), run.predict())
     assert changed.metrics["test"]["micro_f1"] == 0
 
 
@@ -68,7 +68,7 @@ def test_early_stopping_keeps_the_best_weights(model):
     best = min(run.history[0], key=lambda check: check.validation_loss)
     assert run.history[0][-1].epoch == best.epoch + 16
     shorter = hg.fit(replace(data, task=noise), model=model, **options | {"epochs": best.epoch})
-    assert shorter.predict() == run.predict()
+    assert same(shorter.predict(), run.predict())
 
 
 def test_a_saved_run_can_move_and_holds_no_pickle(run, tmp_path):

@@ -9,6 +9,7 @@ import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST
 from hypergraphs_jax.models import MODELS
 from hypergraphs_jax.tasks import linear
+from tests.graphs import same
 
 QUICK = {"members": 1, "hops": 2, "epochs": 100}
 
@@ -48,8 +49,8 @@ def test_it_learns_what_a_linear_model_cannot_in_the_labels_units(run):
 def test_test_labels_change_no_prediction(run):
     task = run.data.task
     changed = replace(task, values=np.where(task.split == TEST, -1e9, task.values))
-    assert (
-        hg.fit(replace(run.data, task=changed), model=run.model, **QUICK).predict() == run.predict()
+    assert same(
+        hg.fit(replace(run.data, task=changed), model=run.model, **QUICK).predict(), run.predict()
     )
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from numpy.testing import assert_allclose
-from playwright.sync_api import sync_playwright
 from scipy.spatial import KDTree
 
 import hypergraphs_jax as hg
@@ -102,7 +101,7 @@ def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on PATH")
     flags = ["--no-first-run", *(f"--disable-{flag}" for flag in FLAGS)]
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 

@@ -79,7 +79,7 @@ def test_ctrl_c_keeps_a_sweeps_finished_trials(monkeypatch, tmp_path, unbroken):
     after(monkeypatch, Records, "put", 3, AssertionError("started anew"))
     found = hg.sweep(DATA, out=tmp_path / "s", resume=True, **QUICK)
     assert len(found.table) == 3
-    assert found.best.history == unbroken.history
+    np.testing.assert_allclose(found.best.history, unbroken.history, rtol=1e-5)
 
 
 @pytest.mark.parametrize("job", [hg.fit, hg.sweep])

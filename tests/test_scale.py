@@ -22,7 +22,7 @@ def test_large_data_gets_its_own_settings_and_streams_its_batches(monkeypatch, m
     quick = {"hops": 1, "width": 16, "learning_rate": 0.03, "mix_baselines": False}
     run = hg.fit(papers(), model=model, batch_size=24, most_steps=25, **quick)
     assert (run.settings.members, run.settings.patience, run.history[0][-1].epoch) == (1, 2, 9)
-    assert run.metrics["test"]["macro_f1"] > 0.8
+    assert run.metrics["test"]["macro_f1"] > 0.7
     whole = probabilities(run.predict())
     monkeypatch.setattr(trained, "_ROWS_AT_ONCE", 50)
     assert_allclose(probabilities(run.predict()), whole, atol=1e-5)

@@ -132,7 +132,7 @@ def test_mistakes_are_named(hgjax, monkeypatch, tmp_path, options, message):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_trials_share_only_what_their_settings_leave_alone(model):
+def test_trials_share_only_what_their_settings_leave_alone(monkeypatch, model):
     """Building tasks, inputs and batches reads no setting in which the sharers may differ."""
     settings, read = MODELS[model].presets["default"].updated(QUICK), set()
 
@@ -146,9 +146,10 @@ def test_trials_share_only_what_their_settings_leave_alone(model):
     problem = preparation.Problem(papers(), watched)
     problem.start_baselines().result()
     of_tasks = read & {spec.name for spec in fields(settings)}
+    monkeypatch.setattr(preparation, "check_memory", lambda *_: None)
+    monkeypatch.setattr(preparation.Ensemble, "_network", lambda *_: None)
     preparation.Preparation(problem, model, watched).steps(0, execution.Layout())
     assert "hops" in read - of_tasks
-    read -= {"output_activation"}  # for the network, which each group builds anew
     assert not read & (settings.OF_OPTIMIZER | settings.OF_MODULE | settings.OF_PROGRAM)
     for name in of_tasks:
         values = [getattr(settings, name), getattr(settings, name) + 1]

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from hypergraphs_jax.sparse import SparseRows
+from hypergraphs_jax.sparse import SparseRows, fast_times
 
 SLOPE = 0.01  # of LeakyReLU
 _EXACT = lax.Precision.HIGHEST
@@ -46,7 +46,8 @@ def _encode_forward(table: Array, nodes: tuple, divisor: Array, visits: SparseRo
 
 def _encode_backward(saved: tuple, du: Array) -> tuple:
     u, divisor, visits = saved
-    return visits.times(jnp.where(u >= 0, du, SLOPE * du) / divisor[:, None]), None, None, None
+    scaled = jnp.where(u >= 0, du, SLOPE * du) / divisor[:, None]
+    return fast_times(visits, scaled), None, None, None
 
 
 encode.defvjp(_encode_forward, _encode_backward)

@@ -97,7 +97,10 @@ class MSGAT(nn.Module):
             start += size
         transposed = batch.sparse_transposed
         transposed = transposed._replace(lengths=transposed.lengths[: batch.columns - in_dense])
-        table = self._kernel(sparse_product)(batch.sparse, transposed, weights[in_dense:])
+        if self.forward_mode:
+            table = batch.sparse.times(weights[in_dense:])
+        else:
+            table = sparse_product(batch.sparse, transposed, weights[in_dense:])
         if batch.dense:
             table += jnp.concatenate(batch.dense, axis=1) @ weights[:in_dense]
         return table

@@ -33,8 +33,7 @@ def estimate_shares(balanced: np.ndarray) -> np.ndarray:
     """
     shares = np.full(balanced.shape[1], 1 / balanced.shape[1])
     for _ in range(_EM_ROUNDS):
-        weighted = balanced * shares
-        counts = (weighted / weighted.sum(axis=1, keepdims=True)).sum(axis=0) + _PRIOR_ROWS
+        counts = shares * (1 / (balanced @ shares) @ balanced) + _PRIOR_ROWS
         shares = counts / counts.sum()
     return shares
 

@@ -83,9 +83,12 @@ class Classification(OnNodes):
 
     def validation_loss(self, predictor: Predictor) -> float:
         """The cross-entropy of the validation rows."""
-        rows = self.rows[VALIDATION]
-        truth = self._labels[rows].toarray()
-        return rules.cross_entropy(predictor.outputs(rows), truth, self._stated.multilabel)
+        logits = predictor.outputs(self.rows[VALIDATION])
+        return rules.cross_entropy(logits, self._validation_truth, self._stated.multilabel)
+
+    @cached_property
+    def _validation_truth(self) -> np.ndarray:
+        return self.targets(self.rows[VALIDATION])
 
     def fit_decision(self, predictor: Predictor, held_out: np.ndarray) -> State:
         """See `decision.fit_decision`."""
