@@ -29,6 +29,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "paper": _PAPER,
     "default": {},
     **{variant: _PAPER | {"variant": variant} for variant in ABLATIONS},
+    "paper-scaled": _PAPER | {"scale_features": True},
     "paper-searched": _PAPER | {"grid": _DECAYS | {"hops": [1, 2], "feature_dropout": [0, 0.8]}},
     "default-searched": {"grid": _DECAYS | {"hops": [2, 4], "path_dropout": [0.1, 0.4]}},
     "mvhgnn": {"model": "mvhgnn"},
@@ -117,14 +118,15 @@ def _print_table_2(found: dict) -> None:
 
 
 def _print_tables_3_to_5(found: dict) -> None:
+    clustered = *PRESETS, "paper-scaled"
     rows = [
         [
             *(graph, score, _as_published(published.CLUSTERS[graph][at])),
-            *(spread(found[graph, preset, 60]["clusters"][at]) for preset in PRESETS),
+            *(spread(found[graph, preset, 60]["clusters"][at]) for preset in clustered),
         ]
         for graph, (at, score) in product(GRAPHS, enumerate(("NMI", "ARI")))
     ]
-    show("Table III", ["graph", "score", "published", *PRESETS], rows)
+    show("Table III", ["graph", "score", "published", *clustered], rows)
     scores = {"AUC": published.LINKS[0], "F1": published.LINKS[1], "AUC, HGB's pairs": None}
     rows = [
         [
