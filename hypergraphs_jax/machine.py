@@ -2,9 +2,11 @@
 
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -62,3 +64,19 @@ def ahead(
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+@contextmanager
+def workers(threads: int) -> Iterator[tuple[ThreadPoolExecutor, Callable[[], None]]]:
+    """A pool for long jobs, and a call for them to make often, which ends them once it is left."""
+    pool, left = ThreadPoolExecutor(threads), threading.Event()
+
+    def go_on() -> None:
+        if left.is_set():
+            raise CancelledError
+
+    try:
+        yield pool, go_on
+    finally:
+        left.set()
+        pool.shutdown(cancel_futures=True)

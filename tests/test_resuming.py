@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import hypergraphs_jax as hg
+from hypergraphs_jax import machine
 from hypergraphs_jax.run import checkpoints, destination, storage
 from hypergraphs_jax.run.sweeping.records import Records
 from tests.graphs import papers
@@ -40,6 +41,7 @@ def after(monkeypatch, owner, name, calls, error):
 
 @pytest.mark.parametrize(("checks", "members"), [(2, 1), (6, 2)])
 def test_ctrl_c_leaves_a_usable_model_and_resumes(monkeypatch, tmp_path, unbroken, checks, members):
+    monkeypatch.setattr(machine, "cores", lambda: 1)  # so that members take turns
     after(monkeypatch, checkpoints.Checkpoints, "note", checks, KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
         hg.fit(DATA, out=tmp_path / "run", **QUICK)

@@ -1,5 +1,6 @@
 """What a training has done so far, and the file from which it resumes."""
 
+import threading
 import time
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Checkpoints:
             curves = [[Check(*check) for check in curve]]
             self.members.append(Progress(epoch, state, best, curves, np.array([running])))
         self._unwritten: set[int] = set()
+        self._lock = threading.Lock()
 
     def of(self, member: int) -> Progress | None:
         """Where a member stands, if it has started."""
@@ -33,10 +35,11 @@ class Checkpoints:
 
     def note(self, member: int, progress: Progress) -> None:
         """Take a member's progress, and write what is new if it is time to."""
-        self.members[member : member + 1] = [progress]
-        self._unwritten.add(member)
-        if time.monotonic() - self._written_at >= SECONDS_APART:
-            self.write()
+        with self._lock:
+            self.members[member : member + 1] = [progress]
+            self._unwritten.add(member)
+            if time.monotonic() - self._written_at >= SECONDS_APART:
+                self.write()
 
     def write(self) -> None:
         """Write what is new."""

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 
 from hypergraphs_jax import machine
@@ -14,9 +15,16 @@ from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import Visible, metapaths_for
 from hypergraphs_jax.settings import Settings
 
+_MOST_AT_ONCE = 3  # each holds batches of its own, for which the estimate leaves room
 _RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler
 _BYTES_PER_PAIR = 24.0  # its features and its weight
 _ITEM_MODEL_BYTES = 40.0  # for each pair of targets
+
+
+def members_at_once(settings: Settings) -> int:
+    """How many of a run's members train at the same time."""
+    on_cpu = jax.default_backend() == "cpu"
+    return min(settings.members, machine.cores(), _MOST_AT_ONCE) if on_cpu else 1
 
 
 def towers_metapaths(

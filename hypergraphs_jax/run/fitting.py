@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from concurrent.futures import Future, as_completed
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +13,9 @@ from tqdm import tqdm
 from hypergraphs_jax.data.dataset import Dataset
 from hypergraphs_jax.data.described.labels import check_labels
 from hypergraphs_jax.errors import DivergedError, InputError
+from hypergraphs_jax.machine import workers
 from hypergraphs_jax.run.checkpoints import Checkpoints
+from hypergraphs_jax.run.cost import members_at_once
 from hypergraphs_jax.run.destination import RUN, claimed
 from hypergraphs_jax.run.preparation import (
     Preparation,
@@ -44,13 +48,10 @@ class _Fitting:
         self._model, self._preset, self._trial = model, preset, trial
         self._layout, self._so_far = layout, so_far
 
-    def _train_member(self, member: int, show: bool) -> None:
-        ensemble, settings, start = (
-            self._prepared.ensemble,
-            self._trial.settings,
-            self._so_far.of(member),
-        )
-        if start and not start.running.any():
+    def _checks(self, member: int, show: bool) -> Iterator[None]:
+        """Train a member, and yield after each validation."""
+        ensemble, settings = self._prepared.ensemble, self._trial.settings
+        if (start := self._so_far.of(member)) and not start.running.any():
             return
         title = f"member {member + 1} of {settings.members}" if settings.members > 1 else None
         task, inference = ensemble.tasks[member], ensemble.members[member]
@@ -67,11 +68,30 @@ class _Fitting:
                 log.debug("Epoch %d: validation loss %.4f.", progress.epoch, loss)
                 bar.set_postfix_str(f"validation loss {loss:.4f}", refresh=False)
                 bar.update(progress.epoch - bar.n)
+                yield
 
     def finish(self, show: bool) -> Run:
-        """Train what is left to train."""
-        for member in range(self._trial.settings.members):
-            self._train_member(member, show)
+        """Train what is left to train. On a CPU, members gain most from a core each."""
+        threads = members_at_once(self._trial.settings) if self._layout.rows is None else 1
+        with workers(threads) as (pool, go_on):
+
+            def take_all(checks: Iterator[None]) -> None:
+                for _ in checks:
+                    go_on()
+
+            running: set[Future] = set()
+            for member in range(self._trial.settings.members):
+                if len(running) == threads:
+                    running.remove(done := next(as_completed(running)))
+                    done.result()
+                # Members start in order, since the first to need a shape sets it for the rest.
+                next(checks := self._checks(member, show), None)
+                if threads == 1:
+                    take_all(checks)
+                else:
+                    running.add(pool.submit(take_all, checks))
+            for done in as_completed(running):
+                done.result()
         return self.run()
 
     def run(self) -> Run:

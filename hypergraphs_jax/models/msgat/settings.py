@@ -76,6 +76,8 @@ ADJUSTMENTS: dict[str, dict[str, Any]] = {
         "cap": 8,
         "predict_cap": 8,
         "learning_rate": 0.01,
+        "weight_decay": 3.0,
+        "hub_ids": False,
         "feature_dropout": 0.0,
         "path_dropout": 0.1,
         "dropout": 0.1,

@@ -10,6 +10,7 @@ from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models.contract import State
 
 _MOST_IDS_PER_TYPE = 100_000
+_FEWEST_EDGES = 2  # a node with one connects nothing
 _RANDOM_WIDTH = 256  # where the target has no features to take the width from
 
 
@@ -25,7 +26,7 @@ def _fit_ids(graph: Graph, node_type: str, rank: int) -> State:
 
     The ids themselves are all orthogonal, so no basis would suit them better than another.
     """
-    rows = graph.best_connected(node_type, least=2, most=_MOST_IDS_PER_TYPE)
+    rows = graph.best_connected(node_type, least=_FEWEST_EDGES, most=_MOST_IDS_PER_TYPE)
     incoming = [
         unit_rows(graph.adjacency(s))[:, rows] for s in graph.steps if s.target == node_type
     ]
@@ -50,11 +51,11 @@ def fit_encoding(graph: Graph, node_type: str, target: str, rank: int) -> State:
 def encoded_width(graph: Graph, node_type: str, target: str, rank: int) -> int:
     """The most columns that `encode` gives, without fitting anything."""
     nodes = graph.nodes[node_type]
-    if rank:
-        return min(rank, len(nodes) if nodes.features is None else nodes.features.shape[1])
+    if rank and nodes.features is None:
+        return int(np.clip(np.sum(graph.degrees(node_type) >= _FEWEST_EDGES), 1, rank))
     if nodes.features is None:
         return fit_encoding(graph, node_type, target, 0)["random"]
-    return nodes.features.shape[1]
+    return min(rank or nodes.features.shape[1], nodes.features.shape[1])
 
 
 def encode(graph: Graph, node_type: str, encoding: State) -> np.ndarray:

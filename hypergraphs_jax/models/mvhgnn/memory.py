@@ -29,7 +29,7 @@ def memory(
     weights = width * (features + labels + len(ends) * width * (1 + 4 * settings.transformer))
     return {
         "rank or max_metapaths": stored * size * features
-        + 8.0 * graph.size * max(widths[t] for t in ends)
+        + 4.0 * sum(len(graph.nodes[t]) * (widths[t] + widths[target]) for t in set(ends))
         + min(3 * steps, RESIDENT_BYTES if steps > RESIDENT_BYTES else np.inf),
         "members or max_metapaths": float(stored * size * labels * settings.members),
         "neighbours": 40.0 * size * len(viewed) * min(settings.neighbours, graph.size),

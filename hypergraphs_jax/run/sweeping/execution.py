@@ -1,12 +1,12 @@
 """Training a plan's trials, chunk by chunk."""
 
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from typing import NamedTuple
 
 import jax
 
+from hypergraphs_jax.machine import workers
 from hypergraphs_jax.run.ensemble import Ensemble
 from hypergraphs_jax.run.preparation import Outcome, Preparation, Problem, member_knobs
 from hypergraphs_jax.run.sweeping.capacity import arrange
@@ -28,7 +28,7 @@ class _Chunk(NamedTuple):
 
 
 def _outcomes(
-    plan: Plan, problem: Problem, steps: Sequence[Steps], chunk: _Chunk, halt: threading.Event
+    plan: Plan, problem: Problem, steps: Sequence[Steps], chunk: _Chunk, go_on: Callable[[], None]
 ) -> list[Outcome | None]:
     """Each trial's outcome, or None if one of its members diverged at once."""
     trials, ensemble, members, curves = (
@@ -40,8 +40,7 @@ def _outcomes(
     for index, (task, member) in enumerate(zip(ensemble.tasks, ensemble.members, strict=True)):
         knobs = member_knobs(ensemble, index, trials, chunk.varied)
         for done in train(task, member, steps[index], trials[0].settings, knobs, chunk.layout):  # noqa: B007
-            if halt.is_set():
-                raise CancelledError
+            go_on()
         members.append(member.using(chunk.layout, done.best))
         curves.append(done.curves)
     return [
@@ -75,10 +74,9 @@ def _train_prepared(
         for start in range(0, len(group), layout.size)
     ]
     records.put_shared(indices[0], prepared.fields())
-    pool, halt = ThreadPoolExecutor(threads), threading.Event()
-    try:
+    with workers(threads) as (pool, go_on):
         running = {
-            pool.submit(_outcomes, plan, prepared.problem, steps, chunk, halt): chunk.indices
+            pool.submit(_outcomes, plan, prepared.problem, steps, chunk, go_on): chunk.indices
             for chunk in chunks
             if records.lacks(chunk.indices)
         }
@@ -87,9 +85,6 @@ def _train_prepared(
                 if records.lacks([index]):
                     records.put(index, indices[0], outcome)
                     on_trial()
-    finally:
-        halt.set()
-        pool.shutdown(cancel_futures=True)
 
 
 def execute(
