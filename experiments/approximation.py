@@ -1,10 +1,10 @@
-"""``python -m experiments.approximation [SHARE]``: MV-HGNN's approximate views beside exact ones.
+"""``python -m experiments.approximation``: MV-HGNN's approximate views beside exact ones.
 
-The graph is this share of the scale benchmark's. Recall is of each view's top k for a sample of the
+The graph is a share of the scale benchmark's. Recall is of each view's top k for a sample of the
 targets. Scores are test micro-F1 after `EPOCHS` epochs.
 """
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import hypergraphs_jax as hg
 from experiments.synthetic import MAG, write_graph
 from hypergraphs_jax.graph import nearest, views
 from hypergraphs_jax.graph.matrices import reciprocal, unit_rows
+from hypergraphs_jax.models.mvhgnn import MVHGNNInputs, MVHGNNSettings
 from hypergraphs_jax.models.mvhgnn.inputs import Channel
 
 SAMPLE, EPOCHS = 64, 10
@@ -26,14 +27,18 @@ CHANGES = {
 }
 
 
-def exact_views(run: hg.Run) -> dict[str, np.ndarray]:
-    """The k true neighbours in each view, for the first rows in the order of their keys."""
-    (inputs,), k = run.ensemble().members[0].inputs, run.settings.neighbours
-    features, (edges, spans) = unit_rows(inputs.features("paper")), inputs.graph.merged()
+def _inputs(graph: hg.Graph, **changes: float) -> MVHGNNInputs:
+    return MVHGNNInputs(hg.Visible(graph), "paper", MVHGNNSettings(hops=0, **changes))
+
+
+def exact_views(inputs: MVHGNNInputs) -> dict[str, np.ndarray]:
+    """The k true neighbours in each view, for the first rows."""
+    settings, (edges, spans) = MVHGNNSettings(), inputs.graph.merged()
+    features, k = unit_rows(inputs.features("paper")), settings.neighbours
     scale = sp.diags_array(reciprocal(np.sqrt(edges.sum(axis=1))))
     spread, scores = scale @ edges @ scale, 0
     mass = np.eye(edges.shape[0], SAMPLE, -spans["paper"].start, np.float32)
-    for weight in views.ppr_weights(run.settings.restart)[:_POWERS]:
+    for weight in views.ppr_weights(settings.restart)[:_POWERS]:
         scores, mass = scores + np.float32(weight) * mass[spans["paper"]], spread @ mass
     return {
         "similarity": nearest.exact(features[:SAMPLE], features, k)[0],
@@ -41,21 +46,24 @@ def exact_views(run: hg.Run) -> dict[str, np.ndarray]:
     }
 
 
-def main(share: str = "0.1") -> None:
+def main() -> None:
     """Print a row of a Markdown table for each of the `CHANGES`."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--share", type=float, default=0.1)
+    parser.add_argument("--recall-only", action="store_true", help="of the default; no training")
+    options, truth = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as folder:
-        data, truth = hg.load(write_graph(MAG.scaled(float(share)), Path(folder))), {}
+        data = hg.load(write_graph(MAG.scaled(options.share), Path(folder)))
     print("| | similarity's recall | diffusion's recall | micro-F1 |\n|---|---|---|---|")
-    for title, changes in CHANGES.items():
-        run = hg.fit(data, epochs=EPOCHS, **changes)
-        truth, links = truth or exact_views(run), run.ensemble().members[0].inputs[0].links
-        recalls = [
-            np.take_along_axis(links[Channel(view, "paper")][:SAMPLE].toarray() > 0, true, 1).mean()
-            for view, true in truth.items()
-        ]
-        cells = [f"{100 * each:.1f}" for each in (*recalls, run.metrics["test"]["micro_f1"])]
-        print("|", " | ".join([title, *cells]), "|", flush=True)
+    for title, changes in list(CHANGES.items())[: 1 if options.recall_only else None]:
+        inputs = _inputs(data.graph.canonical(), **changes)
+        truth = truth or exact_views(inputs)
+        found = {view: inputs.links[Channel(view, "paper")][:SAMPLE].toarray() for view in truth}
+        figures = [np.take_along_axis(found[v] > 0, true, 1).mean() for v, true in truth.items()]
+        if not options.recall_only:
+            figures.append(hg.fit(data, epochs=EPOCHS, **changes).metrics["test"]["micro_f1"])
+        print("|", " | ".join([title, *(f"{100 * each:.1f}" for each in figures)]), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

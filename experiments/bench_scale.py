@@ -1,6 +1,6 @@
 """Each model's default ``train`` and ``predict`` on a graph of ogbn-mag's shape, from Parquet.
 
-Growth is from a tenth of that size, on which two epochs are enough to time.
+Growth is from a tenth of that size, on which eight epochs are enough to time.
 """
 
 import json
@@ -19,15 +19,15 @@ from experiments.synthetic import MAG, write_graph
 
 def timed_train(graph: str, out: str, *options: str) -> dict[str, float]:
     """The command, with the times at which it says that it has prepared and has validated."""
-    start, times = time.time(), []
+    start, times = time.time(), {}
     from hypergraphs_jax.cli.main import main, process
 
     process.set_up()
 
     def note(record: logging.LogRecord) -> bool:
         if record.levelno == logging.DEBUG:
-            times.append(record.created - start)
-            print(f"{times[-1]:.0f} s: {record.getMessage()}", file=sys.stderr)
+            times[record.getMessage()] = record.created - start
+            print(f"{record.created - start:.0f} s: {record.getMessage()}", file=sys.stderr)
         return record.levelno > logging.DEBUG
 
     for name in "preparation", "fitting":
@@ -37,17 +37,20 @@ def timed_train(graph: str, out: str, *options: str) -> dict[str, float]:
         if main(["train", graph, "--out", out, *options]):
             raise SystemExit(1)
     metrics = json.loads(Path(out, "metrics.json").read_text())
+    baselines = times.pop("The baselines are ready.", 0) - times.pop("The baselines come first.", 0)
+    ends = list(times.values())
     return {
-        "prepare_s": times[0],
-        "epoch_s": float(np.median(np.diff(times[1:]))),  # the first includes compilation
-        "epochs": len(times) - 1,
+        "prepare_s": ends[0] - baselines,
+        "baselines_first_s": baselines,
+        "epoch_s": float(np.diff(ends).min()),  # early ones share the cores with the baselines
+        "epochs": len(ends) - 1,
         "micro_f1": metrics["test"]["micro_f1"],
         "propagation_micro_f1": metrics["baselines"]["label_propagation"]["test"]["micro_f1"],
     }
 
 
 def _case(model: str, tenth: Path, full: Path, folder: Path) -> dict[str, float]:
-    small = run_cold(__name__, tenth, folder / "tenth", "--model", model, "--set", "epochs=2")
+    small = run_cold(__name__, tenth, folder / "tenth", "--model", model, "--set", "epochs=8")
     train = run_cold(__name__, full, folder / "full", "--model", model)
     predict = run_cold(
         "hypergraphs_jax", "predict", folder / "full", "--out", folder / "p.parquet", "--json"

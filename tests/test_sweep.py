@@ -115,6 +115,7 @@ def test_the_command_writes_tables_and_a_normal_run(hgjax, monkeypatch, tmp_path
         (["--grid", "width=8", "--grid", "width=4"], "width=8,4"),
         (["--grid", "width=8,4", "--set", "width=2"], "both set and in the grid"),
         (["--grid", "seed=1,2"], "--seeds"),
+        (["--grid", "width=8,1000000"], "Lower width"),
         (["--seeds", "0"], "cannot number 0"),
         (["--chunk", "0"], "chunk cannot be 0"),
         (
@@ -146,7 +147,6 @@ def test_trials_share_only_what_their_settings_leave_alone(monkeypatch, model):
     problem = preparation.Problem(papers(), watched)
     problem.start_baselines().result()
     of_tasks = read & {spec.name for spec in fields(settings)}
-    monkeypatch.setattr(preparation, "check_memory", lambda *_: None)
     monkeypatch.setattr(preparation.Ensemble, "_network", lambda *_: None)
     preparation.Preparation(problem, model, watched).steps(0, execution.Layout())
     assert "hops" in read - of_tasks

@@ -126,6 +126,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"error: {inert(str(error))}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print(
+            "error: The memory ran out. `hgjax inspect` says what training needs.", file=sys.stderr
+        )
+        return 2
     except KeyboardInterrupt:
         return _INTERRUPTED
     finally:

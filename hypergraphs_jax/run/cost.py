@@ -68,8 +68,8 @@ def memory(
     return parts
 
 
-def check_memory(data: Dataset, model: str, settings: Settings) -> None:
-    """Refuse a training that cannot fit, before it allocates."""
+def check_memory(data: Dataset, model: str, settings: Settings) -> float:
+    """The bytes that a training needs. One that cannot fit is refused before it allocates."""
     room = machine.free_memory() + min(machine.used_memory(), _RUNTIME_BYTES + data.graph.nbytes)
     parts = memory(data, model, settings, towers_metapaths(data, settings, quietly=True))
     if (needed := parts.total()) > room:
@@ -79,3 +79,4 @@ def check_memory(data: Dataset, model: str, settings: Settings) -> None:
             f"Training needs about {needed / 1e9:,.1f} GB of memory, and {room / 1e9:,.1f} GB are "
             f"free. {remedy}, or state the memory that it may take in HGJAX_MEMORY_GB."
         )
+    return needed

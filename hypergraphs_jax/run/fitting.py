@@ -44,7 +44,9 @@ class _Fitting:
         layout: Layout,
         so_far: Checkpoints,
     ) -> None:
-        self._prepared = Preparation(Problem(data, trial.settings), model, trial.settings)
+        problem = Problem(data, trial.settings)
+        problem.make_room(model, trial.settings)
+        self._prepared = Preparation(problem, model, trial.settings)
         self._model, self._preset, self._trial = model, preset, trial
         self._layout, self._so_far = layout, so_far
 

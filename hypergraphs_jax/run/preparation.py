@@ -28,6 +28,7 @@ from hypergraphs_jax.training.update import Knobs
 
 log = logging.getLogger(__name__)
 
+_LARGE_BYTES = 10e9  # up to here, the baselines may add to the peak by running beside the training
 _KEPT_BYTES = 2**29  # of the batches that validation and scoring read again and again
 
 
@@ -87,6 +88,13 @@ class Problem:
         self.tasks = member_tasks(self.data, self.splits, settings)
         self._baselines: Future | None = None
 
+    def make_room(self, model: str, settings: Settings) -> None:
+        """Refuse a training that cannot fit. Before a large one, finish the baselines."""
+        if check_memory(self.data, model, settings) > _LARGE_BYTES:
+            log.debug("The baselines come first.")
+            self.start_baselines().result()
+            log.debug("The baselines are ready.")
+
     def start_baselines(self) -> Future:
         """Fit the baselines on another thread, once."""
         if self._baselines is None:
@@ -111,7 +119,6 @@ class Preparation:
 
     def __init__(self, problem: Problem, model: str, settings: Settings) -> None:
         self.problem, self._settings = problem, settings
-        check_memory(problem.data, model, settings)
         self.ensemble = Ensemble(model_named(model), settings, problem.tasks)
         self.ensemble.batches.keep(_KEPT_BYTES)
         problem.start_baselines()

@@ -92,6 +92,10 @@ def write_run(run: dict[str, Any], folder: Path) -> None:
 def read_run(path: Path) -> dict[str, Any]:
     """The fields of a saved run."""
     if not (path / "run.json").is_file():
+        if Path(f"{path.resolve()}.partial").is_dir():
+            raise InputError(
+                f"{path} is unfinished. Wait for its command, or repeat it with --resume."
+            )
         raise InputError(f"{path} is not a run. Give the folder that `hgjax train --out` wrote.")
     try:
         saved = json.loads((path / "run.json").read_bytes())

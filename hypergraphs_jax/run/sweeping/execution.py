@@ -93,6 +93,8 @@ def execute(
     """Train the trials that the records lack, and put each outcome there as it comes."""
     for of_problem in filter(records.lacks, plan.by_problem()):
         problem = Problem(plan.data, plan.trials[of_problem[0]].settings)
+        for group in plan.by_program(of_problem):
+            problem.make_room(plan.model, plan.trials[group[0]].settings)
         for indices in filter(records.lacks, plan.by_preparation(of_problem)):
             prepared = Preparation(problem, plan.model, plan.trials[indices[0]].settings)
             _train_prepared(plan, prepared, indices, per_device, records, on_trial)

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from hypergraphs_jax.graph.matrices import reciprocal
 from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.machine import ahead, cores
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.tasks import linear
 from hypergraphs_jax.tasks.classes.rules import fit_rule
@@ -16,6 +17,7 @@ from hypergraphs_jax.tasks.classes.rules import fit_rule
 _ROUNDS = (2, 4, 8, 16)
 _DAMPING = 0.9
 _CLASSES_AT_ONCE = 32
+_THREADS = 2  # each holds scores for every node
 _LINEAR_BUDGET = 1e8  # multiplications in one product of the design with the weights
 
 
@@ -34,7 +36,9 @@ def label_propagation(
     scale = sp.diags_array(reciprocal(np.sqrt(adjacency.sum(axis=1))))
     spread = sp.csr_array(scale @ adjacency @ scale) * np.float32(_DAMPING)
     results = np.zeros((len(rounds), len(rows), labels.shape[1]), np.float32)
-    for start in range(0, labels.shape[1], _CLASSES_AT_ONCE):
+    del adjacency
+
+    def fill(start: int) -> None:
         columns = slice(start, start + _CLASSES_AT_ONCE)
         sources = labels[:, columns].toarray()
         scores = np.zeros((graph.size, sources.shape[1]), np.float32)
@@ -43,6 +47,8 @@ def label_propagation(
             scores = spread @ scores
             if done in rounds:
                 results[rounds.index(done), :, columns] = scores[spans[node_type]][rows]
+
+    list(ahead(fill, range(0, labels.shape[1], _CLASSES_AT_ONCE), min(cores(), _THREADS)))
     return list(results)
 
 
