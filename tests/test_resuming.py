@@ -12,6 +12,7 @@ import pytest
 
 import hypergraphs_jax as hg
 from hypergraphs_jax import machine
+from hypergraphs_jax.models.mvhgnn import MVHGNNInputs
 from hypergraphs_jax.run import checkpoints, destination, storage
 from hypergraphs_jax.run.sweeping.records import Records
 from tests.graphs import papers
@@ -57,6 +58,7 @@ def test_ctrl_c_leaves_a_usable_model_and_resumes(monkeypatch, tmp_path, unbroke
         hg.fit(
             replace(DATA, graph=papers(seed=1).graph), out=tmp_path / "run", resume=True, **QUICK
         )
+    monkeypatch.setattr(MVHGNNInputs, "_fit", None)  # the first fit's bases must be kept
     after(monkeypatch, checkpoints.Checkpoints, "note", 9 - checks, AssertionError("started anew"))
     run = hg.fit(DATA, out=tmp_path / "run", resume=True, **QUICK)
     assert (run.history, run.predict()) == (unbroken.history, unbroken.predict())
@@ -78,6 +80,7 @@ def test_ctrl_c_keeps_a_sweeps_finished_trials(monkeypatch, tmp_path, unbroken):
         hg.sweep(DATA, out=tmp_path / "s", **QUICK)
     assert len((tmp_path / "s" / "results.csv").read_text().splitlines()) == 2
     assert len(hg.load_run(tmp_path / "s" / "best").predict()) == 120
+    monkeypatch.setattr(MVHGNNInputs, "_fit", None)
     after(monkeypatch, Records, "put", 3, AssertionError("started anew"))
     found = hg.sweep(DATA, out=tmp_path / "s", resume=True, **QUICK)
     assert len(found.table) == 3

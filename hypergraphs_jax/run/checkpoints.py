@@ -7,10 +7,12 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run.packing import read_record, write_record
 from hypergraphs_jax.training.loop import Check, Progress
 
 SECONDS_APART = 5.0
+_STATES = "states.npz"
 
 
 class Checkpoints:
@@ -21,7 +23,10 @@ class Checkpoints:
 
     def __init__(self, folder: Path | None) -> None:
         self.members: list[Progress] = []
+        self.states: State | None = None  # the model's input state, on which the weights rest
         self._folder, self._written_at = folder, time.monotonic()
+        if folder and (folder / _STATES).exists():
+            self.states = read_record(folder / _STATES)
         while folder and (file := folder / f"{len(self.members)}.npz").exists():
             epoch, state, best, curve, running = read_record(file)
             curves = [[Check(*check) for check in curve]]
@@ -43,10 +48,12 @@ class Checkpoints:
 
     def write(self) -> None:
         """Write what is new."""
-        for member in sorted(self._unwritten) if self._folder else ():
+        if not self._folder:
+            return
+        if not (self._folder / _STATES).exists():
+            write_record(self.states, self._folder / _STATES)
+        for member in sorted(self._unwritten):
             epoch, state, best, (curve,), (running,) = self.members[member]
             arrays = jax.device_get((jax.tree.leaves(state), best))
-            write_record(
-                [epoch, *arrays, curve, running], Path(self._folder or "", f"{member}.npz")
-            )
+            write_record([epoch, *arrays, curve, running], self._folder / f"{member}.npz")
         self._unwritten, self._written_at = set(), time.monotonic()

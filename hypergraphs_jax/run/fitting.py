@@ -46,7 +46,8 @@ class _Fitting:
     ) -> None:
         problem = Problem(data, trial.settings)
         problem.make_room(model, trial.settings)
-        self._prepared = Preparation(problem, model, trial.settings)
+        self._prepared = Preparation(problem, model, trial.settings, so_far.states)
+        so_far.states = dict(self._prepared.ensemble.states)
         self._model, self._preset, self._trial = model, preset, trial
         self._layout, self._so_far = layout, so_far
 

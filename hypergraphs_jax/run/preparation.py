@@ -115,11 +115,17 @@ class Problem:
 
 
 class Preparation:
-    """A problem with a model's inputs."""
+    """A problem with a model's inputs.
 
-    def __init__(self, problem: Problem, model: str, settings: Settings) -> None:
+    To resume, give the ``states`` that were fitted at first. Fitted again on another machine, a
+    basis may have other signs, and the weights so far would mean nothing.
+    """
+
+    def __init__(
+        self, problem: Problem, model: str, settings: Settings, states: State | None = None
+    ) -> None:
         self.problem, self._settings = problem, settings
-        self.ensemble = Ensemble(model_named(model), settings, problem.tasks)
+        self.ensemble = Ensemble(model_named(model), settings, problem.tasks, states=states)
         self.ensemble.batches.keep(_KEPT_BYTES)
         problem.start_baselines()
         log.debug("The inputs are ready.")

@@ -72,10 +72,8 @@ def train(
             state, part = take_steps((state, own), block)
             parts.append(layout.fetch(part))
         warming_up.result()
-        predictors, losses = (
-            inference.using(layout, state.average),
-            np.full((len(knobs), 2), np.nan),
-        )
+        predictors = inference.using(layout, state.average)
+        losses = np.full((len(knobs), 2), np.nan)
         for index in np.flatnonzero(progress.running):
             if np.isfinite(taken := np.hstack([part[index] for part in parts])).all():
                 losses[index] = taken.mean(dtype=float), task.validation_loss(predictors[index])

@@ -31,12 +31,8 @@ def _outcomes(
     plan: Plan, problem: Problem, steps: Sequence[Steps], chunk: _Chunk, go_on: Callable[[], None]
 ) -> list[Outcome | None]:
     """Each trial's outcome, or None if one of its members diverged at once."""
-    trials, ensemble, members, curves = (
-        [plan.trials[i] for i in chunk.indices],
-        chunk.ensemble,
-        [],
-        [],
-    )
+    trials, ensemble = [plan.trials[index] for index in chunk.indices], chunk.ensemble
+    members, curves = [], []
     for index, (task, member) in enumerate(zip(ensemble.tasks, ensemble.members, strict=True)):
         knobs = member_knobs(ensemble, index, trials, chunk.varied)
         for done in train(task, member, steps[index], trials[0].settings, knobs, chunk.layout):  # noqa: B007
@@ -96,6 +92,7 @@ def execute(
         for group in plan.by_program(of_problem):
             problem.make_room(plan.model, plan.trials[group[0]].settings)
         for indices in filter(records.lacks, plan.by_preparation(of_problem)):
-            prepared = Preparation(problem, plan.model, plan.trials[indices[0]].settings)
+            settings, states = plan.trials[indices[0]].settings, records.states(indices[0])
+            prepared = Preparation(problem, plan.model, settings, states)
             _train_prepared(plan, prepared, indices, per_device, records, on_trial)
             del prepared  # before the next is made

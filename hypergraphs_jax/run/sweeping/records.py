@@ -25,11 +25,17 @@ class Records:
     def _read(self, name: str) -> Any:
         return read_record(self.folder / f"{name}.npz") if self.folder else self._held[name]
 
+    def _has(self, name: str) -> bool:
+        return (self.folder / f"{name}.npz").exists() if self.folder else name in self._held
+
     def lacks(self, indices: Iterable[int]) -> bool:
         """Whether any of these trials is still to be trained."""
-        if self.folder:
-            return not all((self.folder / f"{index}.npz").exists() for index in indices)
-        return not all(str(index) in self._held for index in indices)
+        return not all(self._has(str(index)) for index in indices)
+
+    def states(self, preparation: int) -> dict[str, Any] | None:
+        """The input state that a preparation fitted before the sweep was cut short, if it did."""
+        name = f"shared-{preparation}"
+        return self._read(name)["states"] if self._has(name) else None
 
     def put_shared(self, preparation: int, fields: dict[str, Any]) -> None:
         """Keep `Preparation.fields`."""
