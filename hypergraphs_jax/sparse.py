@@ -58,8 +58,10 @@ def fast_times(rows: SparseRows, dense: Array) -> Array:
     """`SparseRows.times` by each platform's own routine. It has no gradient."""
     if not len(rows.values):
         return jnp.zeros((rows.lengths.size, dense.shape[1]), dense.dtype)
-    routines = {"cpu": _by_rows, "cuda": _by_cusparse, "default": _by_entries}
-    return lax.platform_dependent(*_parts(rows, dense), **routines)
+    # Lowering cuSPARSE needs JAX's CUDA plugin, which a machine without a GPU lacks.
+    cuda = _by_cusparse if jax.default_backend() == "gpu" else _by_entries
+    parts = _parts(rows, dense)
+    return lax.platform_dependent(*parts, cpu=_by_rows, cuda=cuda, default=_by_entries)
 
 
 @fast_times.def_vmap
