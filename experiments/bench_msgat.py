@@ -17,6 +17,7 @@ import hypergraphs_jax as hg
 from experiments.measure import by_figure, data_path, run_cold, train_cold
 from experiments.stepping import default_preparation, median_ms, step_ms
 from hypergraphs_jax.data.dataset import TEST, VALIDATION
+from hypergraphs_jax.graph.matrices import one_hot
 
 CASES = ("gtn-dblp", "gtn-acm", "gtn-imdb")
 
@@ -30,8 +31,11 @@ def unpadded(batch: Any) -> dict[str, Any]:
     shape = len(batch.sparse.lengths), len(batch.sparse_transposed.lengths)
     sparse = sp.csr_array((batch.sparse.values, batch.sparse.columns, offsets), shape=shape)
     lengths, metapath = np.count_nonzero(nodes, axis=1), batch.metapath[lane].astype(np.int64)
+    for start, (at, values) in zip(np.cumsum([0, *batch.spaces]), batch.dense, strict=False):
+        columns = one_hot(start + np.arange(values.shape[1]), shape[1])
+        sparse += one_hot(at, shape[0]).T @ sp.csr_array(values) @ columns
     return {
-        "features": sp.hstack([*map(sp.csr_array, batch.dense), sparse], format="csr"),
+        "features": sparse,
         "nodes": nodes[nodes > 0].astype(np.int64),
         "offsets": np.cumsum(lengths) - lengths,
         "metapath": metapath,

@@ -1,14 +1,17 @@
 """What changes on large data, tried on small data by lowering the thresholds."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import hypergraphs_jax as hg
 from experiments.synthetic import MAG, write_graph
 from hypergraphs_jax import models
-from hypergraphs_jax.graph import label_spreading, nearest
-from hypergraphs_jax.graph.matrices import unit_rows
+from hypergraphs_jax.graph import label_spreading, nearest, views
+from hypergraphs_jax.graph.matrices import one_hot, unit_rows
+from hypergraphs_jax.graph.typed import same_matrix
 from hypergraphs_jax.models.mvhgnn import MVHGNNInputs, MVHGNNSettings
 from hypergraphs_jax.run import preparation, trained
 from hypergraphs_jax.training import steps
@@ -77,3 +80,45 @@ def test_inspect_and_train_share_the_estimate_and_the_stated_memory_counts(
     assert status == 2
     assert needs in notes
     assert [item.name for item in tmp_path.iterdir()] == ["graph"]
+
+
+@pytest.mark.parametrize(("count", "k"), [(5, 5), (131, 8), (1003, 3)])
+def test_the_exact_search_ranks_by_cosine_and_then_by_column(count, k):
+    rng = np.random.default_rng(0)
+    rows = unit_rows(rng.integers(0, 3, (count, 4)).astype(np.float32))  # many ties
+    cosines = rows.astype(float) @ rows.T
+    expected = np.argsort(-cosines.round(4), axis=1, kind="stable")[:, :k]
+    found, values = nearest.exact(rows, rows, k)
+    assert_array_equal(np.sort(found), np.sort(expected))
+    assert_allclose(values, np.take_along_axis(cosines, found, 1), atol=1e-6)
+
+
+def test_a_saved_run_keeps_its_views_for_its_own_graph_and_settings_alone(monkeypatch, tmp_path):
+    run = hg.fit(papers(), out=tmp_path / "run", hops=1, epochs=8, members=1)
+    graph, state, search = papers().graph.canonical(), run.states["paper"], views.nearest
+    monkeypatch.setattr(views, "nearest", None)
+    assert hg.load_run(tmp_path / "run").predict() == run.predict()
+
+    monkeypatch.setattr(views, "nearest", search)
+    name, relation = next(iter(graph.relations.items()))
+    paper = replace(graph.nodes["paper"], features=graph.nodes["paper"].features[::-1])
+    for other, settings in (
+        (graph.with_edges({name: relation.adjacency[::-1]}), run.settings),
+        (hg.Graph({**graph.nodes, "paper": paper}, graph.relations), run.settings),
+        (graph, replace(run.settings, neighbours=3)),
+    ):
+        found, expected = (
+            MVHGNNInputs(hg.Visible(other), "paper", settings, state=each).links
+            for each in (state, state | {"views": {}})
+        )
+        assert all(same_matrix(found[channel], expected[channel]) for channel in expected)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "labels", "members"), [(60_000, 9_999, 5), (10_000, 10_000, 2), (50_000, 50_000, 1)]
+)
+def test_more_labels_train_fewer_members(nodes, labels, members):
+    marks = one_hot(np.where(np.arange(nodes) < labels, np.arange(nodes) % 2, -1), 2)
+    graph = hg.Graph({"n": hg.Nodes.of(range(nodes))}, {})
+    data = hg.Dataset(graph, hg.Classes("n", ("a", "b"), marks))
+    assert preparation.checked_trial(data, "mvhgnn", "default", 0, {}).settings.members == members

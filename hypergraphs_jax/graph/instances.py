@@ -48,7 +48,12 @@ class _Hop(NamedTuple):
         """The neighbour whose interval holds ``at``, the position within it, and its width."""
         first, stop = self.offsets[nodes], self.offsets[nodes + 1]
         point = self.bounds[first] + at
-        edge = np.clip(np.searchsorted(self.bounds, point, "right") - 1, first, stop - 1)
+        # A search misses the cache at each turn. Where intervals are equal, as they are on a last
+        # hop, none is needed.
+        edge = np.clip(first + (at * (stop - first)).astype(np.int64), first, stop - 1)
+        off = np.flatnonzero((point < self.bounds[edge]) | (point >= self.bounds[edge + 1]))
+        found = np.searchsorted(self.bounds, point[off], "right") - 1
+        edge[off] = np.clip(found, first[off], stop[off] - 1)
         width = np.maximum(self.bounds[edge + 1] - self.bounds[edge], np.finfo(float).eps)
         return self.neighbours[edge], (point - self.bounds[edge]) / width, width
 

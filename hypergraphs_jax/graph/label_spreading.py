@@ -1,20 +1,24 @@
 """Training labels as inputs, with no echo: no node receives its own label along any path."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from hypergraphs_jax.graph.keys import mix
 from hypergraphs_jax.graph.matrices import reciprocal
 from hypergraphs_jax.graph.metapaths import Metapath
-from hypergraphs_jax.graph.propagation import propagate
-from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.graph.typed import Graph, Step
+from hypergraphs_jax.machine import ahead, cores
 
 _FOLDS = 8
 WIDEST_CODE = 128  # with more classes than this, each gets a random code of this width
-BLOCK_ENTRIES, _NARROWEST_BLOCK = 2**27, 11  # codes are spread a few columns at a time
+BLOCK_ENTRIES, _NARROWEST_BLOCK = 2**25, 8  # codes are spread a few columns at a time
+# The folds that a node receives, by its own. The last row is for a node without a label.
+_RECEIVED = 1 - np.eye(_FOLDS + 1, _FOLDS, dtype=np.float32)
+_THREADS = 2  # each holds a block
 
 
 def _codes(classes: int) -> np.ndarray:
@@ -22,6 +26,40 @@ def _codes(classes: int) -> np.ndarray:
         return np.eye(classes, dtype=np.float32) - np.float32(1 / classes)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (classes, WIDEST_CODE))
     return signs / np.float32(np.sqrt(WIDEST_CODE))
+
+
+def _by_fold(means: sp.csr_array, folds: np.ndarray) -> sp.csr_array:
+    """A first hop that keeps the folds of its columns apart: ``[folds · rows, columns]``."""
+    edges, (rows, columns) = means.tocoo(), means.shape
+    kept = np.flatnonzero(folds[edges.col] < _FOLDS)
+    at = folds[edges.col[kept]] * rows + edges.row[kept], edges.col[kept]
+    return sp.csr_array((edges.data[kept], at), shape=(_FOLDS * rows, columns))
+
+
+def _for_fold(means: sp.csr_array, folds: np.ndarray) -> sp.csr_array:
+    """A last hop whose rows read their fold's own copy of the columns."""
+    rows, columns = means.shape
+    at = np.repeat(folds, np.diff(means.indptr)) * columns + means.indices
+    return sp.csr_array((means.data, at, means.indptr), shape=(rows, len(_RECEIVED) * columns))
+
+
+def _across_folds(means: sp.csr_array, folds: np.ndarray) -> sp.csr_array:
+    """A single hop, with zeros within a fold."""
+    values = means.data * (np.repeat(folds, np.diff(means.indptr)) != folds[means.indices])
+    return sp.csr_array((values, means.indices, means.indptr), shape=means.shape)
+
+
+def _sums(route: Sequence[sp.csr_array], values: np.ndarray) -> np.ndarray:
+    """What each node receives along a route. Only the hops between its ends work on every fold."""
+    if len(route) == 1:
+        return route[0] @ values
+    first, *between, last = route
+    width = values.shape[1]
+    apart = (first @ values).reshape(_FOLDS, -1, width)
+    if between:
+        wide = reduce(lambda x, hop: hop @ x, between, np.hstack(list(apart)))
+        apart = np.stack(np.hsplit(wide, _FOLDS))
+    return last @ (_RECEIVED @ apart.reshape(_FOLDS, -1)).reshape(-1, width)
 
 
 class LabelSpreader:
@@ -47,27 +85,37 @@ class LabelSpreader:
         hidden = labelled[row] & (self._folds == self._folds[row])
         return labelled & ~hidden, labels @ _codes(labels.shape[1])
 
-    def _spread_columns(self, rows: np.ndarray, codes: np.ndarray, result: np.ndarray) -> None:
-        size = len(result)
-        sources = np.zeros((size, _FOLDS, codes.shape[1] + 1), np.float32)
-        sources[rows, self._folds[rows]] = np.c_[codes, np.ones(len(rows))]
-        flat = sources.reshape(size, -1)
-        shown = np.ones((size, _FOLDS), np.float32)
-        shown[rows, self._folds[rows]] = 0
+    def _routes(self, folds: np.ndarray) -> list[list[sp.csr_array]]:
+        """Each route's matrices, in the order in which labels pass them."""
 
-        along = propagate(self._graph, self._paths, {self._node_type: flat})
-        across = enumerate((matrix @ flat for matrix in self._direct), len(self._paths))
-        for index, received in chain(along, across):
-            sums = np.einsum("nf,nfk->nk", shown, received.reshape(sources.shape))
-            result[:, index] = sums[:, :-1] * reciprocal(sums[:, -1:])
+        @cache
+        def end(kind: Callable[..., sp.csr_array], step: Step) -> sp.csr_array:
+            return kind(self._graph.means(step), folds)
+
+        routes = []
+        for last, *rest in (path.steps for path in self._paths):
+            if rest:
+                between = map(self._graph.means, rest[-2::-1])
+                routes.append([end(_by_fold, rest[-1]), *between, end(_for_fold, last)])
+            else:
+                routes.append([end(_across_folds, last)])
+        return routes + [[_across_folds(matrix, folds)] for matrix in self._direct]
 
     def spread(self, labels: sp.csr_array, dtype: str = "float32") -> np.ndarray:
         """The mean label code of the labelled nodes that each route reaches, ``[N, routes, K]``."""
-        size, rows = labels.shape[0], np.flatnonzero(np.diff(labels.indptr))
-        labels, codes = labels[rows], _codes(labels.shape[1])
-        result = np.zeros((size, len(self._paths) + len(self._direct), codes.shape[1]), dtype)
+        labelled, codes = np.diff(labels.indptr) > 0, _codes(labels.shape[1])
+        routes = self._routes(np.where(labelled, self._folds, _FOLDS).astype(np.int32))
+        result = np.zeros((len(labelled), len(routes), codes.shape[1]), dtype)
+        marks = labelled[:, None].astype(np.float32)
+        scales = [reciprocal(_sums(route, marks)) for route in routes]
         width = max(BLOCK_ENTRIES // (self._graph.size * _FOLDS), _NARROWEST_BLOCK)
-        for start in range(0, codes.shape[1], width):
+
+        def fill(start: int) -> None:
             columns = slice(start, start + width)
-            self._spread_columns(rows, labels @ codes[:, columns], result[..., columns])
+            sources = labels @ codes[:, columns]
+            for index, route in enumerate(routes):
+                result[:, index, columns] = _sums(route, sources) * scales[index]
+
+        with threadpool_limits(1):
+            list(ahead(fill, range(0, codes.shape[1], width), min(cores(), _THREADS)))
         return result

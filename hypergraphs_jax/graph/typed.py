@@ -1,5 +1,6 @@
 """The typed graph: node types, and relations between them."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -60,7 +61,9 @@ class Nodes:
     def take(self, rows: np.ndarray) -> "Nodes":
         """These rows, in this order."""
         features = None if self.features is None else self.features[rows]
-        return Nodes(self.ids[rows], features, None if self.names is None else self.names[rows])
+        taken = Nodes(self.ids[rows], features, None if self.names is None else self.names[rows])
+        vars(taken)["keys"] = self.keys[rows]  # hashing takes a second for each million
+        return taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,6 +226,18 @@ class Graph:
         matrices += [relation.adjacency for relation in self.relations.values()]
         arrays = sum(m.nbytes if isinstance(m, np.ndarray) else 12 * m.nnz for m in matrices)
         return int(arrays) + 40 * self.size
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the ids, features and edges, in their order."""
+        digest = hashlib.sha256(repr((list(self.nodes), self.steps)).encode())
+        matrices = [m for nodes in self.nodes.values() for m in (nodes.keys, nodes.features)]
+        for m in [*matrices, *(r.adjacency for _, r in sorted(self.relations.items()))]:
+            digest.update(repr(getattr(m, "shape", None)).encode())
+            parts = [m.data, m.indices, m.indptr] if isinstance(m, sp.csr_array) else [m]
+            for part in parts if m is not None else ():
+                digest.update(np.ascontiguousarray(part).data)
+        return digest.hexdigest()
 
     def in_order(self, relation: str, matrix: sp.csr_array) -> sp.csr_array:
         """A matrix over a relation's two types, with rows and columns in `Nodes.order`."""

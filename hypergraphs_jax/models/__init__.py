@@ -10,7 +10,7 @@ from hypergraphs_jax.models.contract import Model
 from hypergraphs_jax.settings import Settings
 
 MODELS = {"mvhgnn": mvhgnn.MODEL, "msgat": msgat.MODEL}
-MANY = 50_000
+SOME, MANY = 10_000, 50_000
 
 
 def model_named(name: str) -> Model:
@@ -25,8 +25,13 @@ def situations(data: Dataset) -> list[str]:
     task = data.task
     if task is None or isinstance(task, Links):
         return [task.kind] if task else []
-    counts = {"many nodes": len(task.labelled), "many labels": task.labelled.sum()}
-    return [*(name for name, count in counts.items() if count >= MANY), task.kind]
+    nodes, labels = len(task.labelled), task.labelled.sum()
+    sizes = {
+        "many nodes": nodes >= MANY,
+        "some labels": labels >= SOME,
+        "many labels": labels >= MANY,
+    }
+    return [*(name for name, reached in sizes.items() if reached), task.kind]
 
 
 def resolve_settings(

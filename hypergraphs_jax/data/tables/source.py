@@ -1,6 +1,7 @@
 """Which table to read, and where its columns stand."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,10 +51,12 @@ def folded(name: str) -> str:
 
 def positions(file: Path, header: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
     """Where each wanted column stands. An exact match beats one in other letter case."""
-    places = {}
+    exact, loose, places = defaultdict(list), defaultdict(list), {}
+    for index, title in enumerate(header):
+        exact[title.strip()].append(index)
+        loose[folded(title)].append(index)
     for name in wanted:
-        found = [i for i, title in enumerate(header) if title.strip() == name.strip()]
-        found = found or [i for i, title in enumerate(header) if folded(title) == folded(name)]
+        found = exact[name.strip()] or loose[folded(name)]
         if not found:
             raise AbsentError(
                 f"{file} has no column {name!r}. {choices(name, header)} "

@@ -4,6 +4,8 @@ The columns are the dense feature spaces, the sparse ones, then the marks: a nod
 if it is a hub or has no features, and its training label.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -16,8 +18,13 @@ from hypergraphs_jax.models.msgat.settings import MSGATSettings
 # Every id with a column adds a row of weights that each step must update.
 MOST_IDS_PER_TYPE = 50_000
 _HUB_DEGREE = 64
-# A dense space has a row for each node of every type, so a rare type is cheaper kept sparse.
-_DENSE_SHARE = 0.1
+
+
+class DenseRows(NamedTuple):
+    """One feature space, for those of a batch's nodes that are in it."""
+
+    nodes: np.ndarray  # [m]
+    values: np.ndarray  # [m, F]
 
 
 def _id_columns(graph: Graph, node_type: str, settings: MSGATSettings) -> State:
@@ -41,13 +48,11 @@ def fit_columns(visible: Visible, types: list[str], settings: MSGATSettings) -> 
     nodes = visible.graph.nodes
     features = {t: matrix for t in types if (matrix := nodes[t].features) is not None}
     shared = not settings.per_type_projection and len({m.shape[1] for m in features.values()}) == 1
-    total = sum(len(nodes[t]) for t in types)
     spaces = [
         {
             "types": group,
             "width": features[group[0]].shape[1],
-            "dense": all(isinstance(features[t], np.ndarray) for t in group)
-            and sum(len(nodes[t]) for t in group) >= _DENSE_SHARE * total,
+            "dense": all(isinstance(features[t], np.ndarray) for t in group),
         }
         for group in ([list(features)] if shared else [[t] for t in features])
     ]
@@ -83,7 +88,7 @@ class NodeTable:
                 rows.append(sp.csr_array(blocks[t] if shown else (size, width), dtype=np.float32))
             return sp.vstack(rows, format="csr")
 
-        self._dense: list[tuple[int, list[tuple[int, np.ndarray]]]] = []
+        self._dense: list[list[tuple[int, np.ndarray]]] = []
         sparse = []
         for space in columns["spaces"]:
             blocks = {t: nodes[t].features for t in space["types"]}
@@ -92,7 +97,8 @@ class NodeTable:
             if space["dense"]:
                 placed = [(self.starts[t], dense(block)) for t, block in blocks.items()]
                 placed += [(self.own_start, dense(blocks[target]))] if target in blocks else []
-                self._dense.append((space["width"], placed))
+                self._dense.append(placed)
+                sparse.append(sp.csr_array((self.size, space["width"]), dtype=np.float32))
             else:
                 sparse.append(column(blocks))
         self._features, self._cap = sum(block.shape[1] for block in sparse), settings.feature_cap
@@ -125,13 +131,14 @@ class NodeTable:
         parts = sparse.data[kept] / chance[kept], sparse.indices[kept]
         return sp.csr_array((*parts, np.searchsorted(kept, sparse.indptr)), shape=sparse.shape)
 
-    def take(self, numbers: np.ndarray) -> tuple[tuple[np.ndarray, ...], sp.csr_array]:
+    def take(self, numbers: np.ndarray) -> tuple[tuple[DenseRows, ...], sp.csr_array]:
         """The dense spaces and the sparse columns of the nodes with these sorted numbers."""
         spaces = []
-        for width, placed in self._dense:
-            space = np.zeros((len(numbers), width), np.float32)
+        for placed in self._dense:
+            nodes, values = [], []
             for start, block in placed:
                 low, high = np.searchsorted(numbers, [start, start + len(block)])
-                space[low:high] = block[numbers[low:high] - start]
-            spaces.append(space)
+                nodes.append(np.arange(low, high, dtype=np.int32))
+                values.append(block[numbers[low:high] - start])
+            spaces.append(DenseRows(np.concatenate(nodes), np.concatenate(values)))
         return tuple(spaces), self._sparse[numbers]

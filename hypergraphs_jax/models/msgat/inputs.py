@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from hypergraphs_jax.graph.instances import InstanceSampler
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.models.contract import State, Visible, metapaths_for
-from hypergraphs_jax.models.msgat.features import NodeTable, fit_columns
+from hypergraphs_jax.models.msgat.features import DenseRows, NodeTable, fit_columns
 from hypergraphs_jax.models.msgat.settings import MSGATSettings
 from hypergraphs_jax.sparse import SparseRows
 
@@ -32,8 +32,8 @@ class InstanceBatch:
     slots, and the positions beyond a short metapath's end.
     """
 
-    dense: tuple[np.ndarray, ...]  # [n, F] per dense feature space
-    sparse: SparseRows  # [n, F] all other input columns
+    dense: tuple[DenseRows, ...]
+    sparse: SparseRows  # [n, F] all input columns, empty in the dense spaces
     sparse_transposed: SparseRows
     nodes: tuple[np.ndarray, ...]  # [L, R, W] per position: the node there
     visits: SparseRows  # [n, L·R·W] the instances that visit each node; per position for CONCAT
@@ -65,6 +65,15 @@ def _lay_out(taken: np.ndarray, lane: int) -> tuple[np.ndarray, np.ndarray, np.n
     segment[slots // BLOCK] = np.repeat(first % lane, taken)
     row[slots // BLOCK] = np.repeat(np.arange(len(taken)), taken)
     return slots, segment.reshape(-1, lane), row.reshape(-1, lane)
+
+
+def _renumbered(numbers: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, and always with the blank node, but without sorting."""
+    seen, places = np.zeros(size, bool), np.empty(size, np.int32)
+    seen[0] = seen[numbers] = True
+    distinct = np.flatnonzero(seen)
+    places[distinct] = np.arange(len(distinct))
+    return distinct, places[numbers]
 
 
 class MSGATInputs:
@@ -134,10 +143,8 @@ class MSGATInputs:
             parts.append((numbers, np.full(len(row), index, np.int32), segment, row, [taken > 0]))
         numbers, metapath, segment, row, present = map(np.concatenate, zip(*parts, strict=True))
 
-        visited = np.zeros(self._table.size, bool)
-        visited[0] = visited[numbers] = True
-        nodes = (np.cumsum(visited, dtype=np.int32) - 1)[numbers]
-        dense, sparse = self._table.take(np.flatnonzero(visited))
+        visited, nodes = _renumbered(numbers, self._table.size)
+        dense, sparse = self._table.take(visited)
         if rng is not None:
             sparse = self._table.thinned(sparse, rng)
 
@@ -157,6 +164,6 @@ class MSGATInputs:
             row=row,
             present=present.T,
             lengths=lengths,
-            columns=sum(block.shape[1] for block in (*dense, sparse)),
+            columns=sparse.shape[1],
             spaces=tuple(space["width"] for space in self.state["columns"]["spaces"]),
         )

@@ -7,6 +7,7 @@ The distance geometry replaces Eq. 3 to 6 with operations in which curvature doe
 """
 
 import math
+from itertools import accumulate
 from typing import Any
 
 import flax.linen as nn
@@ -85,24 +86,22 @@ class MSGAT(nn.Module):
 
     def _project(self, batch: InstanceBatch, width: int, key: Array | None) -> Array:
         """W1·Wt·x for every node (Eq. 2 and 3)."""
-        in_dense = sum(block.shape[1] for block in batch.dense)
         weights = self.param("projection", glorot, (batch.columns, width))
         weights = dropout(weights, self.settings.feature_dropout, key)
-        start = 0
+        starts = list(accumulate(batch.spaces, initial=0))
         for index, size in enumerate(batch.spaces if self.settings.feature_transform else ()):
+            space = slice(starts[index], starts[index + 1])
             transform = self.param(f"transform_{index}", glorot, (size, size))
-            weights = weights.at[start : start + size].set(
-                transform @ weights[start : start + size]
-            )
-            start += size
+            weights = weights.at[space].set(transform @ weights[space])
         transposed = batch.sparse_transposed
-        transposed = transposed._replace(lengths=transposed.lengths[: batch.columns - in_dense])
+        transposed = transposed._replace(lengths=transposed.lengths[: batch.columns])
         if self.forward_mode:
-            table = batch.sparse.times(weights[in_dense:])
+            table = batch.sparse.times(weights)
         else:
-            table = sparse_product(batch.sparse, transposed, weights[in_dense:])
-        if batch.dense:
-            table += jnp.concatenate(batch.dense, axis=1) @ weights[:in_dense]
+            table = sparse_product(batch.sparse, transposed, weights)
+        for start, (nodes, values) in zip(starts, batch.dense, strict=False):
+            projected = values @ weights[start : start + values.shape[1]]
+            table = table.at[nodes].add(projected, mode="promise_in_bounds")
         return table
 
     def _curvatures(self, metapaths: int) -> Array:

@@ -69,6 +69,16 @@ PRESETS = {
 }
 ADJUSTMENTS: dict[str, dict[str, Any]] = {
     "many nodes": {"max_metapaths": 8, "predict_cap": 16},
+    "some labels": {
+        "patience": 3,
+        "cap": 8,
+        "predict_cap": 16,
+        "learning_rate": 0.01,
+        "weight_decay": 1.0,
+        "feature_dropout": 0.5,
+        "path_dropout": 0.2,
+        "dropout": 0.3,
+    },
     "many labels": {
         "batch_size": 1024,
         "most_steps": 1800,

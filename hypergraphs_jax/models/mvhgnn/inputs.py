@@ -81,7 +81,7 @@ class MVHGNNInputs:
         self.graph, self.node_type, self._settings = graph, node_type, settings
         self._encoded: dict[str, np.ndarray] = {}
         features = {t: encode(graph, t, how) for t, how in self.state["encodings"].items()}
-        links = self.links = dict(_auxiliary_views(graph, node_type, features, settings))
+        links = self.links = self._views(features, keep=state is None)
 
         ends = {Channel("original", path.name): path.end for path in self.metapaths}
         ends |= {channel: channel.name for channel in links}
@@ -121,6 +121,17 @@ class MVHGNNInputs:
         types = graph.nodes if settings.view_types == "all" else {path.end for path in paths}
         encodings = {t: fit_encoding(graph, t, node_type, settings.rank) for t in sorted(types)}
         return {"metapaths": paths, "encodings": encodings, "means": {}}
+
+    def _views(self, features: Mapping[str, np.ndarray], keep: bool) -> dict[Channel, sp.csr_array]:
+        """They cost the most, so the state keeps those of the graph that it was fitted on."""
+        graph, settings = self.graph, self._settings
+        source = repr((graph.fingerprint, *(getattr(settings, name) for name in settings.OF_VIEWS)))
+        if kept := self.state.get("views", {}).get(source):
+            return {Channel(*channel): matrix for channel, matrix in kept}
+        found = list(_auxiliary_views(graph, self.node_type, features, settings))
+        if keep:
+            self.state["views"] = {source: found}
+        return dict(found)
 
     def features(self, node_type: str) -> np.ndarray:
         """What channels take means of, ``[N, F]``. Training does not keep it."""

@@ -23,6 +23,16 @@ class MVHGNNSettings(Settings):
     OF_PROGRAM: ClassVar = Settings.OF_PROGRAM.union(
         {"width", "transformer", "layer_norm", "output_activation"}
     )
+    OF_VIEWS: ClassVar = (
+        "similarity",
+        "diffusion",
+        "view_types",
+        "neighbours",
+        "candidates",
+        "restart",
+        "heat_time",
+        "tolerance",
+    )
 
     members: int = setting(5, least=1)
     batch_size: int = setting(256, least=1)
@@ -94,6 +104,15 @@ PRESETS = {
 }
 ADJUSTMENTS: dict[str, dict[str, Any]] = {
     "many nodes": {"max_metapaths": 14, "storage": "float16"},
+    "some labels": {
+        "members": 2,
+        "batch_size": 512,
+        "patience": 3,
+        "learning_rate": 0.004,
+        "averaging": 0.97,
+        "input_dropout": 0.4,
+        "channel_dropout": 0.3,
+    },
     "many labels": {
         "members": 1,
         "batch_size": 1024,
