@@ -1,7 +1,7 @@
 """Scores over seeds, as Markdown tables. Real data is read from the folder in ``HGJAX_DATA``.
 
 ``python -m experiments.accuracy scores --model M DATA...`` gives test scores beside the baselines'.
-``python -m experiments.accuracy parts DATA...`` changes one part of MV-HGNN's
+``python -m experiments.accuracy parts --model M DATA...`` changes one part of a model's
 default at a time, and reads held-out scores only. A ``DATA`` that ends in ``-bare`` loses its
 features.
 """
@@ -15,7 +15,7 @@ import numpy as np
 import hypergraphs_jax as hg
 from experiments.measure import data_path
 
-PARTS: dict[str, dict[str, Any]] = {
+_OF_MVHGNN: dict[str, dict[str, Any]] = {
     "the default": {},
     "without weight averaging": {"averaging": 0},
     "without label inputs": {"label_inputs": False},
@@ -32,6 +32,16 @@ PARTS: dict[str, dict[str, Any]] = {
     "with layer normalisation": {"layer_norm": True},
     "with the consistency loss": {"consistency": 0.01},
 }
+_OF_MSGAT: dict[str, dict[str, Any]] = {
+    "the default": {},
+    "without weight averaging": {"averaging": 0},
+    "without label inputs": {"label_inputs": False},
+    "without hubs' ids": {"hub_ids": False},
+    "with unscaled features": {"scale_features": False},
+    "with every sparse feature": {"feature_cap": 0},
+    "without feature and path dropout": {"feature_dropout": 0, "path_dropout": 0},
+}
+PARTS = {"mvhgnn": _OF_MVHGNN, "msgat": _OF_MSGAT}
 
 
 def load(name: str) -> hg.Dataset:
@@ -70,11 +80,11 @@ def parts(options: argparse.Namespace) -> Iterator[list[str]]:
     graphs = [load(name) for name in options.data]
     yield ["", *options.data]
     yield ["---"] * (1 + len(graphs))
-    for title, changes in PARTS.items():
+    for title, changes in PARTS[options.model].items():
         cells = [title]
         for data in graphs:
             runs = [
-                hg.fit(data, seed=seed, mix_baselines=False, **changes)
+                hg.fit(data, model=options.model, seed=seed, mix_baselines=False, **changes)
                 for seed in range(options.seeds)
             ]
             held = [run.metrics.get("cross_validation", run.metrics["validation"]) for run in runs]

@@ -20,6 +20,7 @@ _KINDS = [f"kind{i}" for i in range(6)]
 SHAPES = {
     "tiny": MAG.scaled(0.0002)._replace(classes=3, features=4),
     "medium": MAG.scaled(0.025)._replace(classes=20),
+    "large": MAG.scaled(0.1)._replace(classes=50),
     "wide": _SMALL._replace(features=4000),
     "24 relations": Shape(
         dict.fromkeys(_KINDS, 4000),
@@ -31,6 +32,7 @@ SHAPES = {
     "1,000 classes": MAG.scaled(0.015)._replace(classes=1000, features=32),
     "links": _SMALL,
 }
+_SWEPT = ("tiny", "medium")  # a sweep of two seeds
 
 
 def calls(graph: str, model: str) -> dict[str, float]:
@@ -51,14 +53,20 @@ def calls(graph: str, model: str) -> dict[str, float]:
     timed(run.recommend if isinstance(data.task, hg.Links) else run.predict)
     timed(run.embed)
     timed(hg.explain, run, "1")
+    if model == "msgat":
+        timed(hg.curvature.analyse, run)
     timed(hg.report, run)
+    if Path(graph).parent.name in _SWEPT:
+        timed(hg.sweep, data, model=model, seeds=2)
     return seconds
 
 
 def _case(graph: Path, model: str, on_links: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         run, table, cache = f"{folder}/run", f"{folder}/out.parquet", f"{folder}/cache"
+        swept = graph, "--model", model, "--seeds", 2, "--out", f"{folder}/sweep"
         commands = {
+            **({"init": sorted(graph.parent.glob("*.parquet"))} if model == "mvhgnn" else {}),
             "inspect": (graph, "--model", model),
             "train": (graph, "--model", model, "--out", run),
             "recommend" if on_links else "predict": (run, "--out", table),
@@ -66,6 +74,7 @@ def _case(graph: Path, model: str, on_links: bool) -> dict[str, float]:
             "explain": (run, "--node", 1),
             **({"curvature": (run,)} if model == "msgat" else {}),
             "report": (run, "--out", f"{folder}/page.html"),
+            **({"sweep": swept} if graph.parent.name in _SWEPT else {}),
         }
         done = {
             name: run_cold("hypergraphs_jax", name, *rest, "--json", cache=cache)

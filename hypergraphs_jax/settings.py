@@ -72,10 +72,8 @@ class Settings:
     linear_start: bool = True
     link_loss: Literal["logistic", "balanced"] = "logistic"
     pair_features: bool = True
-    pair_metapaths: int = setting(6, least=0)
     near_weight: float = setting(2.25, least=1)
     folds: int = setting(5, least=1)
-    fold_share: float = setting(0.1, above=0, below=1)
     link_steps: int = setting(48, least=1)
     pool: int = setting(1536, least=2)
     split_seed: int = setting(0, least=0)

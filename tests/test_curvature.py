@@ -83,7 +83,7 @@ def example(name):
         data = papers()
         return untrained(replace(data, task=replace(data.task, split=None)), members=2, **SMALL)
     if name == "links":
-        options = {"width": 4, "heads": 1, "hops": 1, "batch_size": 32, "pair_metapaths": 1}
+        options = {"width": 4, "heads": 1, "hops": 1, "batch_size": 32}
         return untrained(
             shop(users=60, items=30, each=6),
             geometry="distance",

@@ -140,6 +140,22 @@ def test_a_full_disk_harms_no_earlier_run(monkeypatch, tmp_path, unbroken):
     assert [item.name for item in tmp_path.iterdir()] == ["run"]
 
 
+@pytest.mark.skipif(not hasattr(os, "seteuid"), reason="needs POSIX permissions")
+def test_a_read_only_folder_harms_no_earlier_run(tmp_path, unbroken):
+    unbroken.save(tmp_path / "run")
+    tmp_path.chmod(0o555)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # root may write anywhere
+    try:
+        with pytest.raises(hg.InputError, match=r"Cannot write .*Permission denied"):
+            replace(unbroken, seed=3).save(tmp_path / "run", overwrite=True)
+    finally:
+        os.seteuid(user)
+        tmp_path.chmod(0o700)
+    assert hg.load_run(tmp_path / "run").seed == 0
+    assert [item.name for item in tmp_path.iterdir()] == ["run"]
+
+
 def test_two_commands_cannot_share_a_folder(hgjax, tmp_path):
     with destination.claimed(tmp_path / "run", destination.RUN):
         status, _, notes = hgjax("demo", "--out", tmp_path / "run")

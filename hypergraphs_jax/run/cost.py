@@ -14,6 +14,7 @@ from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import Visible, metapaths_for
 from hypergraphs_jax.settings import Settings
+from hypergraphs_jax.tasks.linear import design_bytes
 
 _MOST_AT_ONCE = 3  # each holds batches of its own, for which the estimate leaves room
 _RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler
@@ -65,6 +66,8 @@ def memory(
         parts[""] += len(task.classes) * (
             len(rows) + 40 * (np.count_nonzero(task.split) - len(rows))
         )
+    else:  # each member's linear model, and the copies that fitting one makes
+        parts[""] += (settings.members + 5) * design_bytes(graph, task.node_type)
     return parts
 
 

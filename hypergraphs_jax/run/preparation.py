@@ -28,7 +28,7 @@ from hypergraphs_jax.training.update import Knobs
 
 log = logging.getLogger(__name__)
 
-_LARGE_BYTES = 10e9  # up to here, the baselines may add to the peak by running beside the training
+_LARGE_BYTES = 6e9  # up to here, the baselines may add to the peak by running beside the training
 _KEPT_BYTES = 2**29  # of the batches that validation and scoring read again and again
 
 

@@ -41,6 +41,21 @@ def design(graph: Graph, node_type: str, columns: State, rows: np.ndarray) -> sp
     return sp.hstack(blocks, format="csr")
 
 
+def design_bytes(graph: Graph, node_type: str) -> float:
+    """About the memory of the `design` of all nodes."""
+
+    def filled(name: str) -> float:
+        features = graph.nodes[name].features
+        return 0 if features is None else features.size / max(features.shape[0], 1)
+
+    entries = len(graph.nodes[node_type]) * filled(node_type)
+    for step in (step for step in graph.steps if step.source == node_type):
+        degrees, features = np.diff(graph.adjacency(step).indptr), graph.nodes[step.target].features
+        width = 0 if features is None else features.shape[1]
+        entries += degrees.sum() + np.minimum(degrees * filled(step.target), width).sum()
+    return 8.0 * entries
+
+
 def ridge(x: sp.csr_array, y: np.ndarray, penalty: float, start: State | None = None) -> State:
     """Weights ``[F, K]`` and an unpenalised intercept for ``y`` ``[rows, K]``.
 

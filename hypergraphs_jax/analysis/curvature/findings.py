@@ -1,6 +1,7 @@
 """All that can be said of a run's curvatures without training again."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -22,6 +23,7 @@ from hypergraphs_jax.graph.hyperbolicity import hyperbolicity
 from hypergraphs_jax.graph.instances import count_instances
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.typed import Graph
+from hypergraphs_jax.machine import cores
 from hypergraphs_jax.run.trained import Run
 from hypergraphs_jax.tasks.contract import Stage
 
@@ -71,9 +73,10 @@ def _metapaths(run: Run, members: Sequence[Probe]) -> list[dict[str, Any]]:
     ]
 
 
-def _curvatures(members: Sequence[Probe], alone: np.ndarray) -> list[dict[str, Any]]:
+def _curvatures(
+    members: Sequence[Probe], alone: np.ndarray, slopes: np.ndarray
+) -> list[dict[str, Any]]:
     log_c = np.array([probe.log_c for probe in members], np.float64)
-    slopes = pooled(members, lambda probe: row_gradients(probe, probe.log_c))
     records = changes.described(members, alone)
     for k, (record, each) in enumerate(zip(records, members[0].curvatures, strict=True)):
         record |= {
@@ -121,7 +124,12 @@ def verdict(together: dict[str, dict[str, float]], tally: dict[str, Any], loss: 
 def analyse(run: Run) -> dict[str, Any]:
     """What ``hgjax curvature --json`` prints. docs/curvature.md describes each key."""
     settings, members = settings_of(run), probes(run)
-    losses = pooled(members, lambda probe: row_losses(probe, probe.log_c))
+    with ThreadPoolExecutor(cores()) as pool:  # most of the time goes to compiling each program
+        if members[0].curvatures:
+            slopes = pool.submit(pooled, members, lambda probe: row_gradients(probe, probe.log_c))
+            profiled = pool.submit(changes.one_at_a_time, members)
+        metapaths = pool.submit(_metapaths, run, members)
+        losses = pooled(members, lambda probe: row_losses(probe, probe.log_c))
     loss = float(losses.mean())
     found = {
         "geometry": settings.geometry,
@@ -129,7 +137,7 @@ def analyse(run: Run) -> dict[str, Any]:
         "members": len(members),
         "rows": len(losses),
         "loss": loss,
-        "metapaths": _metapaths(run, members),
+        "metapaths": metapaths.result(),
         "delta_estimator": _ESTIMATOR,
     }
     if not members[0].curvatures:
@@ -141,10 +149,10 @@ def analyse(run: Run) -> dict[str, Any]:
             "verdict": flat,
             "caveats": [],
         }
-    alone, together = changes.one_at_a_time(members), changes.together(members)
+    alone, together = profiled.result(), changes.together(members)
     tally = _multiplicity(alone, loss)
     return found | {
-        "curvatures": _curvatures(members, alone),
+        "curvatures": _curvatures(members, alone, slopes.result()),
         "changes": together,
         "one_at_a_time": tally,
         "verdict": verdict(together, tally, loss),

@@ -58,6 +58,8 @@ class Column:
     @cached_property
     def separator(self) -> str:
         """What separates the items in a cell, if there are several."""
+        if self.table.source.stores_fractions(self.name):
+            return ""
         texts = self.sample.cells[self.name]
         if self.name in self.table.lists or share(texts, rf"[^ ]\{JOINER}| \{JOINER} ") > 0.05:
             return JOINER
@@ -88,6 +90,8 @@ class Column:
     def kind(self) -> str:
         """One of split, constant, date, list, number, address, few, text, many and unique."""
         texts = self.sample.cells[self.name]
+        if self.table.source.stores_fractions(self.name) and len(self.values) > 1:
+            return "number"
         if len(self.values) and not self.problem(cells.splits, self.sample):
             return "split"
         if len(self.values) < 2:

@@ -39,7 +39,7 @@ def labels(schema: Schema) -> dict[Column, Keyed]:
 
 def _signs(column: Column, table: Keyed, schema: Schema) -> int:
     """How much suggests that the column is a label."""
-    others = [c for c in table.sheet.columns if c is not table.key and c is not column]
+    others = (c for c in table.sheet.columns if c is not table.key and c is not column)
     alone = all(c.kind == "split" for c in others)
     filed = (alone and table in schema.sides) or names.LABEL & {*names.words(table.sheet.stem)}
     named = column.words & names.LABEL and column.words <= names.LABEL | names.ID | names.NAME

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from hypergraphs_jax.data.proposal import names
 from hypergraphs_jax.data.proposal.columns import NUMBER, Column, share
@@ -129,8 +128,7 @@ def open_sheet(file: Path) -> Sheet:
         if source.delimited:
             source, header = _layout(source)
         else:
-            fields = pyarrow.parquet.read_schema(file)
-            header = [field.name for field in fields if readable(field.type)]
+            header = [field.name for field in source.schema if readable(field.type)]
     count = Counter(map(folded, header))
     # Data frames save their row numbers under such names.
     wanted = [name for name in header if not re.match(r"$|Unnamed: |__index", name)]

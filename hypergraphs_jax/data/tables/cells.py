@@ -6,12 +6,10 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
 from hypergraphs_jax.data.described.ids import coded
 from hypergraphs_jax.data.tables.reading import Table, flags
-from hypergraphs_jax.data.tables.source import folded
 from hypergraphs_jax.data.tables.times import Reading, dates, looks_dated
 
 _NO_NUMBER = ["na", "n/a", "nan", "nat", "null", "none", "#n/a", "\\n"]
@@ -44,16 +42,6 @@ def _read_as(cells: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray, np.ndarr
     plain = pc.replace_substring_regex(pc.if_else(fits, cells, None), f"[{group}]", "")
     values = pc.replace_substring(plain, ",", ".").cast(pa.float64())
     return values.to_numpy(), flags(pc.invert(fits))
-
-
-def _is_text(table: Table, column: str) -> bool:
-    """Whether a column was stored as text. Stored numbers have no decimal mark to doubt."""
-    if table.source.delimited:
-        return True
-    frame = table.source.table
-    schema = pyarrow.parquet.read_schema(table.source.file) if frame is None else frame.schema
-    types = [field.type for field in schema if folded(field.name) == folded(column)]
-    return not any(pa.types.is_floating(kind) or pa.types.is_decimal(kind) for kind in types)
 
 
 def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -99,11 +87,12 @@ def numbers(table: Table, column: str, usual: str = "") -> Reading:
     cells = table.cells[column]
     if not pa.types.is_string(cells.type):
         return Reading(_stored(table, column), "")
-    stated = table.source.decimal if _is_text(table, column) else "."
+    is_text = not table.source.stores_fractions(column)  # else no decimal mark is in doubt
+    stated = table.source.decimal if is_text else "."
     # 1.234 can be a thousand only where something hints at decimal commas.
     hinted = stated == "," or (not stated and (usual == "," or table.delimiter == ";"))
     if not hinted and (values := _plain(cells)) is not None:
-        marked = _is_text(table, column) and pc.any(pc.match_substring(cells, ".")).as_py()
+        marked = is_text and pc.any(pc.match_substring(cells, ".")).as_py()
         return Reading(values, "." if marked else "")
     cells = pc.replace_substring(pc.ascii_lower(_filled(cells)), "\u2212", "-")
     if sign := re.search("[$€£¥₹]", "".join(cells.drop_null()[:100].to_pylist())):

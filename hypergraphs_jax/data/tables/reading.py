@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from hypergraphs_jax.data.limits import check_count
 from hypergraphs_jax.data.tables.delimited import read_delimited
@@ -107,8 +106,7 @@ def _joined(table: Table, name: str) -> pa.ChunkedArray:
 
 def _read_typed(source: Source, wanted: Sequence[str], as_stored: Collection[str]) -> Table:
     """A data frame or a Parquet file."""
-    frame = source.table
-    header = (pyarrow.parquet.read_schema(source.file) if frame is None else frame.schema).names
+    frame, header = source.table, source.schema.names
     stored = {name: header[i] for name, i in positions(source.file, header, wanted).items()}
     if frame is None:
         frame = read_parquet(source.file, list(set(stored.values())))

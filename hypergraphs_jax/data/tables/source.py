@@ -4,9 +4,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet
 
 from hypergraphs_jax.errors import InputError, choices
 
@@ -37,6 +39,20 @@ class Source:
     def delimited(self) -> bool:
         """Whether this is text, and neither Parquet nor a data frame."""
         return self.table is None and self.file.suffix.lower() not in (".parquet", ".pq")
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The stored columns of a Parquet file or a data frame."""
+        return pyarrow.parquet.read_schema(self.file) if self.table is None else self.table.schema
+
+    @cached_property
+    def _fractions(self) -> set[str]:
+        kinds = pa.types.is_floating, pa.types.is_decimal
+        return {folded(f.name) for f in self.schema if any(fits(f.type) for fits in kinds)}
+
+    def stores_fractions(self, column: str) -> bool:
+        """Whether a column is stored as floating-point or decimal numbers."""
+        return not self.delimited and folded(column) in self._fractions
 
 
 def composed(text: str) -> str:

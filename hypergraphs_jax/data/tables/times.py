@@ -101,9 +101,11 @@ def _parts(cells: pa.ChunkedArray) -> tuple[list[str], np.ndarray, np.ndarray]:
 
 def looks_dated(cells: pa.ChunkedArray) -> bool:
     """Whether most of the first cells are dates."""
-    if cells.null_count == len(cells):
+    first = cells.drop_null()[:25]
+    # Trying decimals as dates would take most of the time that a wide table takes.
+    if not len(first) or pc.all(pc.match_substring_regex(first, r"^-?\d*\.\d+$")).as_py():
         return False
-    days, at, _ = _parts(cells.drop_null()[:25])
+    days, at, _ = _parts(first)
     readable = np.isfinite([[_day(day, order) for order in DATE_ORDERS] for day in days])
     return bool(readable[at].any(axis=1).mean() >= 0.5)
 

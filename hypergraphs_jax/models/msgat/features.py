@@ -95,8 +95,9 @@ class NodeTable:
             if settings.scale_features:
                 blocks = {t: unit_rows(block) for t, block in blocks.items()}
             if space["dense"]:
-                placed = [(self.starts[t], dense(block)) for t, block in blocks.items()]
-                placed += [(self.own_start, dense(blocks[target]))] if target in blocks else []
+                arrays = {t: np.ascontiguousarray(dense(m), np.float32) for t, m in blocks.items()}
+                placed = [(self.starts[t], array) for t, array in arrays.items()]
+                placed += [(self.own_start, arrays[target])] if target in arrays else []
                 self._dense.append(placed)
                 sparse.append(sp.csr_array((self.size, space["width"]), dtype=np.float32))
             else:
@@ -135,10 +136,11 @@ class NodeTable:
         """The dense spaces and the sparse columns of the nodes with these sorted numbers."""
         spaces = []
         for placed in self._dense:
-            nodes, values = [], []
-            for start, block in placed:
-                low, high = np.searchsorted(numbers, [start, start + len(block)])
-                nodes.append(np.arange(low, high, dtype=np.int32))
-                values.append(block[numbers[low:high] - start])
-            spaces.append(DenseRows(np.concatenate(nodes), np.concatenate(values)))
+            bounds = np.searchsorted(numbers, [(at, at + len(block)) for at, block in placed])
+            nodes = [np.arange(*each, dtype=np.int32) for each in bounds]
+            values = np.empty((sum(map(len, nodes)), placed[0][1].shape[1]), np.float32)
+            parts = np.split(values, np.cumsum([len(each) for each in nodes])[:-1])
+            for (start, block), own, part in zip(placed, nodes, parts, strict=True):
+                block.take(numbers[own] - start, 0, part, "clip")  # any other mode copies twice
+            spaces.append(DenseRows(np.concatenate(nodes), values))
         return tuple(spaces), self._sparse[numbers]

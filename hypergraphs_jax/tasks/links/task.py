@@ -24,7 +24,8 @@ from hypergraphs_jax.tasks.links.ranking import Scores, block_rows, link_scores
 from hypergraphs_jax.tasks.links.sampling import sample_blocks
 from hypergraphs_jax.tasks.links.scorer import LOSSES, LinkScorer
 
-_PAIR_HOPS = 3
+_PAIR_HOPS, _PAIR_METAPATHS = 3, 6
+_FOLD_SHARE = 0.1  # of the training links: as many as a drawn split holds out
 _VALIDATION_STEPS = 8
 
 
@@ -58,10 +59,11 @@ class LinkPrediction:
                 "links, or check the split."
             )
         graph, (sources, targets) = self.visible().graph, self._links[TRAIN].shape
-        most, links = self._settings.pair_metapaths, linked(graph, self._relation)
+        links = linked(graph, self._relation)
+        paths = metapaths_between(graph, *self.node_types, hops=_PAIR_HOPS, most=_PAIR_METAPATHS)
         ridge, informative = baselines.choose_ridge(links, self._links[VALIDATION], self.known())
         return {
-            "metapaths": metapaths_between(graph, *self.node_types, hops=_PAIR_HOPS, most=most),
+            "metapaths": paths,
             "ridge": ridge,
             "informative": informative,
             "targets": targets,
@@ -73,7 +75,7 @@ class LinkPrediction:
         links = self._links[TRAIN]
         place = places(self._graph, self._relation, links, "fold")
         pairs = place.max(initial=-1) + 1
-        size = max(round(pairs * self._settings.fold_share), 1)
+        size = max(round(pairs * _FOLD_SHARE), 1)
         count = min(self._settings.folds, (pairs - 1) // size)
         return [entries_where(links, place // size == fold) for fold in range(count)]
 
