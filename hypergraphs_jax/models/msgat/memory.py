@@ -1,5 +1,7 @@
 """The memory that MSGAT takes."""
 
+import math
+
 import numpy as np
 
 from hypergraphs_jax.graph.instances import count_instances
@@ -16,7 +18,8 @@ def memory(
     visible: Visible, paths: list[Metapath], rows: np.ndarray, settings: MSGATSettings
 ) -> dict[str, float]:
     """Bytes for the samplers, the stored batches, one step's arrays and the weights."""
-    graph, batch = visible.graph, min(len(rows), settings.batch_size)
+    graph = visible.graph
+    per_epoch = max(math.ceil(len(rows) / settings.batch_size), 1)
     counts = np.array([count_instances(graph, path)[rows] for path in paths])
     nodes = [graph.nodes[t] for t in {t for path in paths for t in path.types}]
     features = [each.features for each in nodes if each.features is not None]
@@ -25,12 +28,12 @@ def memory(
     hops = max(len(path.steps) for path in paths)
 
     def slots(cap: int) -> float:
-        return BLOCK * np.ceil(np.minimum(counts, cap) / BLOCK).sum() * batch / max(len(rows), 1)
+        return BLOCK * np.ceil(np.minimum(counts, cap) / BLOCK).sum() / per_epoch
 
     def batch_bytes(cap: int) -> float:
         return slots(cap) * 12 * (hops + 1) + per_node * min(graph.size, slots(cap) * hops / 2)
 
-    steps = batch_bytes(settings.cap) * max(len(rows) / max(batch, 1), settings.draws)
+    steps = batch_bytes(settings.cap) * per_epoch * math.ceil(settings.draws / per_epoch)
     columns = sum(
         min(len(each), MOST_IDS_PER_TYPE) if each.features is None else each.features.shape[1]
         for each in nodes
