@@ -4,16 +4,19 @@ import ctypes
 import gc
 import platform
 
-# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_ALLOCATOR = {-1: 2**30, -3: 2**28, -8: 1}
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's
 
 
-def set_up() -> None:
+def set_up(*, sweeping: bool = False) -> None:
     """Call this before anything heavy is imported."""
     # Importing JAX makes a million objects that stay to the end. Searching them for cycles, as
     # they come and again at exit, would take a tenth of a small run's time.
     gc.set_threshold(200_000)
     # XLA frees a step's working memory after each call. Handing it back to the system, to be paged
     # in again at the next, would take a fifth of the time.
-    for option, value in _ALLOCATOR.items() if platform.libc_ver()[0] == "glibc" else ():
+    # One arena lowers the peak, but a sweep's threads would lose a fifth of their time to it.
+    options = {_TRIM_THRESHOLD: 2**30, _MMAP_THRESHOLD: 2**28} | (
+        {} if sweeping else {_ARENA_MAX: 1}
+    )
+    for option, value in options.items() if platform.libc_ver()[0] == "glibc" else ():
         ctypes.CDLL(None).mallopt(option, value)
