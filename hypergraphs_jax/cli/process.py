@@ -14,9 +14,8 @@ def set_up(*, sweeping: bool = False) -> None:
     gc.set_threshold(200_000)
     # XLA frees a step's working memory after each call. Handing it back to the system, to be paged
     # in again at the next, would take a fifth of the time.
-    # One arena lowers the peak, but a sweep's threads would lose a fifth of their time to it.
-    options = {_TRIM_THRESHOLD: 2**30, _MMAP_THRESHOLD: 2**28} | (
-        {} if sweeping else {_ARENA_MAX: 1}
-    )
+    options = {_TRIM_THRESHOLD: 2**30, _MMAP_THRESHOLD: 2**28}
+    if not sweeping:  # one arena lowers the peak, but costs a sweep's threads a fifth of their time
+        options[_ARENA_MAX] = 1
     for option, value in options.items() if platform.libc_ver()[0] == "glibc" else ():
         ctypes.CDLL(None).mallopt(option, value)

@@ -125,6 +125,8 @@ class MVHGNNInputs:
     def _views(self, features: Mapping[str, np.ndarray], keep: bool) -> dict[Channel, sp.csr_array]:
         """They cost the most, so the state keeps those of the graph that it was fitted on."""
         graph, settings = self.graph, self._settings
+        if not settings.similarity and settings.diffusion == "none":
+            return {}
         source = repr((graph.fingerprint, *(getattr(settings, name) for name in settings.OF_VIEWS)))
         if kept := self.state.get("views", {}).get(source):
             return {Channel(*channel): matrix for channel, matrix in kept}
