@@ -9,6 +9,8 @@ import numpy as np
 
 from experiments.measure import data_path, train_cold
 
+SCORES = "recall_at_20", "ndcg_at_20", "mrr", "hgb_roc_auc", "hgb_mrr"
+
 
 def main() -> None:
     """Print the test scores, times and baselines as a Markdown table."""
@@ -18,9 +20,10 @@ def main() -> None:
     options = parser.parse_args()
     changes = [f"--set={change}" for change in options.set]
     print(
-        "| | recall@20 | NDCG@20 | MRR | AUC | recall by seed | AUC by seed | seconds | peak GB |"
+        "| | recall@20 | NDCG@20 | MRR | HGB's AUC | HGB's MRR | recall by seed | AUC by seed "
+        "| seconds | peak GB |"
     )
-    print("|---" * 9 + "|")
+    print("|---" * 10 + "|")
     for model in "mvhgnn", "msgat":
         runs = [
             train_cold(
@@ -34,13 +37,13 @@ def main() -> None:
             )
             for seed in range(options.seeds)
         ]
-        scores = np.array([list(run.result["test"].values()) for run in runs])
+        scores = np.array([[run.result["test"][key] for key in SCORES] for run in runs])
         cells = [f"{mean:.4f}" for mean in scores.mean(axis=0)]
         cells += [", ".join(f"{score:.4f}" for score in scores[:, key]) for key in (0, 3)]
         cells += [", ".join(f"{run.seconds:.0f}" for run in runs)]
         print("|", " | ".join([model, *cells, f"{max(run.peak_gb for run in runs):.1f}"]), "|")
     for name, found in runs[0].result["baselines"].items():
-        print("|", " | ".join([name, *(f"{score:.4f}" for score in found["test"].values())]), "|")
+        print("|", " | ".join([name, *(f"{found['test'][key]:.4f}" for key in SCORES)]), "|")
 
 
 if __name__ == "__main__":

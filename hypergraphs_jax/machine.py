@@ -7,9 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+import joblib
 import psutil
 
 from hypergraphs_jax.errors import InputError
@@ -21,19 +23,19 @@ _MOST_THREADS = 8  # beyond these, work on arrays waits for memory
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+@cache
 def cores() -> int:
-    """The processor cores."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+    """The processor cores that this process may use, by its affinity and its container's quota."""
+    return joblib.cpu_count()
 
 
 def used_memory() -> float:
-    """The bytes that it holds now."""
+    """Resident memory of this process, in bytes."""
     return psutil.Process().memory_info().rss
 
 
 def free_memory() -> float:
-    """The bytes that it can still allocate. ``HGJAX_MEMORY_GB`` states the whole in their place."""
+    """The bytes that this process can still allocate, out of ``HGJAX_MEMORY_GB`` if it is set."""
     if stated := os.environ.get("HGJAX_MEMORY_GB"):
         if not stated.replace(".", "", 1).isdecimal():
             raise InputError(f"HGJAX_MEMORY_GB cannot be {stated!r}. Give a number, such as 12.")

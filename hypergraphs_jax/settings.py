@@ -67,7 +67,7 @@ class Settings:
     weight_decay: float = setting(0.0, least=0)
     averaging: float = setting(0.0, least=0, below=1)
     precision: Literal["float32", "bfloat16"] = "float32"
-    adapt_shares: bool = True
+    adapt_shares: bool = False
     mix_baselines: bool = True
     linear_start: bool = True
     link_loss: Literal["logistic", "balanced"] = "logistic"

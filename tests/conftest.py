@@ -1,10 +1,15 @@
 import os
+import tomllib
 from pathlib import Path
 
 import jax
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
+import hypergraphs_jax as hg
 from hypergraphs_jax.cli.main import main
+from hypergraphs_jax.data.proposal import propose
 
 # On a GPU, workers share the card, and tests that compare bits need sums in a fixed order.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -36,6 +41,23 @@ def real_data():
         return path
 
     return find
+
+
+@pytest.fixture
+def init(tmp_path):
+    """Save tables, propose a graph.toml and load it. Returns its content and the data set."""
+
+    def run(files, **options):
+        for name, content in files.items():
+            if isinstance(content, pa.Table):
+                pyarrow.parquet.write_table(content, tmp_path / name)
+            else:
+                (tmp_path / name).write_bytes(content.encode() if type(content) is str else content)
+        run.text = propose([tmp_path / name for name in files], folder=tmp_path, **options)
+        (tmp_path / "graph.toml").write_text(run.text, "utf-8")
+        return tomllib.loads(run.text), hg.load(tmp_path)
+
+    return run
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,34 @@ def test_hgb_links(tmp_path, mirror_holds_the_test_link):
     assert_array_equal(dense(links), [[1, 0], [0, 2], [1, 0]])
     assert_array_equal(dense(data.task.split), [[TRAIN, 0], [0, TRAIN], [TEST, 0]])
     assert_array_equal(dense(data.task.pairs), [[0, -1], [0, 0], [1, -2]])
+
+
+def test_names_from_an_info_dat_of_tables(tmp_path):
+    info = "node.dat\nTYPE\tMEANING\n0\t\tBOOK\n1\t\tFILM\n\nlink.dat\nLINK\tSTART\tEND\tMEANING\n"
+    info += (
+        "".join(f"{n}\t0\t\t1\tBOOK-to-FILM\n" for n in range(2))
+        + "\nlabel.dat\nTYPE\tCLASS\tMEANING\n"
+    )
+    graph = hg.load(write(tmp_path, HGB | {"info.dat": info})).graph
+    assert (list(graph.nodes), next(iter(graph.relations))) == (["book", "film"], "book-to-film")
+
+
+def test_hgbs_scores_are_within_its_pairs_and_over_all_test_relations(tmp_path):
+    rng, files = np.random.default_rng(0), dict.fromkeys(["link.dat", "link.dat.test"], "")
+    files["node.dat"] = "".join(f"{n}\t\t{n // 30}\n" for n in range(60))
+    for kind in 0, 1:
+        items = np.array([30 + rng.permutation(30)[:8] for _ in range(30)])
+        for name, part in ("link.dat", items[:, :4]), ("link.dat.test", items[:, 4:6]):
+            files[name] += "".join(f"{u}\t{i}\t{kind}\t1\n" for u in range(30) for i in part[u])
+        pairs = np.repeat(range(30), 4), items[:, 4:].ravel(), np.tile([1, 1, 0, 0], 30)
+        files[f"a_ini_{kind}_label.txt"] = "\n".join(" ".join(map(str, line)) for line in pairs)
+    data, quick = hg.load(write(tmp_path, files)), {"epochs": 1, "folds": 1, "rank": 4, "hops": 1}
+    alone = [hg.fit(each, **quick).metrics for each in (replace(data, further=()), *data.further)]
+    both = hg.fit(data, **quick).metrics
+    assert both["test"]["mrr"] == alone[0]["test"]["mrr"]
+    for key in "hgb_roc_auc", "hgb_mrr":
+        scores = [metrics["test"][key] for metrics in alone]
+        assert scores[0] != scores[1] and both["test"][key] == pytest.approx(np.mean(scores))
 
 
 def test_hgb_links_of_several_relations_and_in_both_files(tmp_path, caplog):

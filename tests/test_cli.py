@@ -51,6 +51,7 @@ def test_demo_saves_a_run_that_a_new_process_uses(hgjax, tmp_path):
         assert (status, cause in notes) == (2, True)
 
 
+@pytest.mark.slow
 def test_msgat_on_real_dblp(hgjax, real_data, tmp_path):
     data = real_data("gtn/gtn-dblp.zip")
     status, out, _ = hgjax("train", data, "--model", "msgat", "--out", tmp_path, "--json")
@@ -58,6 +59,7 @@ def test_msgat_on_real_dblp(hgjax, real_data, tmp_path):
     assert json.loads(out)["test"]["macro_f1"] > 0.93
 
 
+@pytest.mark.slow
 def test_the_default_model_on_real_imdb(hgjax, real_data, tmp_path):
     status, out, _ = hgjax("train", real_data("hgb/IMDB.zip"), "--out", tmp_path, "--json")
     assert status == 0

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -56,6 +57,7 @@ def assert_matches(path, solo):
     assert_allclose(probabilities(run.predict()), probabilities(solo.predict()), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_four_devices_match_one(alone, tmp_path):
     trainings = [("train", "--shard", "--model", m, "--out", tmp_path / m) for m in MODELS]
     finish(start(4, *trainings, ("sweep", "--seeds", 6, "--out", tmp_path / "sweep")))
@@ -67,6 +69,7 @@ def test_four_devices_match_one(alone, tmp_path):
     assert_allclose(losses, expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_two_processes_over_loopback_match_one_device(alone, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -74,6 +77,18 @@ def test_two_processes_over_loopback_match_one_device(alone, tmp_path):
     finish(*(start(1, (*command, tmp_path / str(i), "--process", i)) for i in range(2)))
     assert_matches(tmp_path / "0", alone["mvhgnn"])
     assert [item.name for item in tmp_path.iterdir()] == ["0"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_sigterm_ends_a_host():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    program = (
+        "import argparse, os, signal, time; from hypergraphs_jax.cli.options import join_hosts;"
+        f"join_hosts(argparse.Namespace(coordinator='{address}', processes=1, process=0));"
+        "os.kill(os.getpid(), signal.SIGTERM); time.sleep(2)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGTERM
 
 
 def test_hosts_need_all_three_options(hgjax, tmp_path):

@@ -65,6 +65,7 @@ def test_the_module_attends_by_distance_and_takes_gyromidpoints(float64):
     assert_allclose(sown["intermediates"]["metapaths"][0][3, 2], np.hstack(heads), atol=1e-8)
 
 
+@pytest.mark.slow
 def test_it_learns_classes_and_links_and_moves_its_curvatures():
     options = {
         "model": "msgat",

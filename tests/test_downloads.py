@@ -93,6 +93,14 @@ def test_a_failed_download_leaves_nothing(site, body, missing_bytes, cause):
     assert (site.asked, files_in(site.cache)) == (["nodes.zip"], [])
 
 
+def test_a_tls_failure_is_named(site, monkeypatch):
+    plain = BENCHMARKS["toy-nodes"]
+    secure = plain._replace(address=plain.address.replace("http:", "https:"))
+    monkeypatch.setitem(BENCHMARKS, "toy-nodes", secure)
+    with pytest.raises(hg.InputError, match="TLS failed"):
+        hg.load("toy-nodes")
+
+
 def test_offline_the_remedy_works(site, tmp_path, monkeypatch):
     place = site.cache / "data/toy/links.zip"
     with socket.socket() as deaf:

@@ -124,6 +124,7 @@ def test_several_labels_no_features_and_minibatches(model):
     assert run.predict()["prediction"][0].as_py() == "c0|early"
 
 
+@pytest.mark.slow
 def test_the_paper_preset_trains(model):
     run = hg.fit(papers(), model=model, preset="paper", **QUICK)
     assert run.metrics["test"]["macro_f1"] > 0.7
@@ -142,6 +143,7 @@ def test_twenty_nodes_with_a_class_of_one_and_no_edges(model):
     assert "p_lone" in run.predict().column_names
 
 
+@pytest.mark.slow
 def test_a_hub_with_a_million_edges_trains(model):
     size = 1_000_000
     nodes = {"item": hg.Nodes.of(range(60)), "tag": hg.Nodes.of(["a", "b", "c"])}
@@ -174,6 +176,14 @@ def test_shuffled_labels_score_at_chance(model):
     noise = replace(data.task, labels=data.task.labels[np.random.default_rng(0).permutation(900)])
     metrics = hg.fit(replace(data, task=noise), model=model, **QUICK).metrics
     assert metrics["test"]["micro_f1"] == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_class_shares_are_adapted_only_if_asked_and_then_for_any_training_shares():
+    data = papers()
+    assert not np.any(hg.fit(data, **QUICK).decision["offsets"])
+    split = np.r_[TEST, data.task.split[1:]]
+    unequal = replace(data, task=replace(data.task, split=split))
+    assert np.ptp(hg.fit(unequal, adapt_shares=True, **QUICK).decision["offsets"]) > 0
 
 
 def test_baselines_use_the_same_split(run):

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.data.described.labels import check_labels
+from hypergraphs_jax.data.checks import check_labels
 from hypergraphs_jax.data.load import EXAMPLE
 from hypergraphs_jax.graph.matrices import dense
 

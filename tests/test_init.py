@@ -11,46 +11,7 @@ import pytest
 
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.proposal import propose
-
-
-def table(header, row, size=60):
-    return "\n".join([*filter(None, [header]), *map(row, range(size))]) + "\n"
-
-
-GENRES = ("drama", "comedy", "horror")
-FILMS = table(
-    "id,title,score,land,genre",
-    lambda i: f"{i},Café {i},{i / 4 + 0.1:.2f},{('fr', 'us')[i % 2]},{GENRES[i % 3]}",
-)
-CAST = table("film_id,actor,minutes", lambda i: f"{i // 3},p{i % 25},{i % 7 + 1}", 180)
-RATINGS = table(
-    "userId,movieId,rating,timestamp", lambda i: f"{i % 10},{i % 23},{i % 5 + 1},{10**9 + i}", 200
-)
-
-
-@pytest.fixture
-def init(tmp_path):
-    """Save tables, propose a graph.toml and load it. Returns its content and the data set."""
-
-    def run(files, **options):
-        for name, content in files.items():
-            if isinstance(content, pa.Table):
-                pyarrow.parquet.write_table(content, tmp_path / name)
-            else:
-                (tmp_path / name).write_bytes(content.encode() if type(content) is str else content)
-        run.text = propose([tmp_path / name for name in files], folder=tmp_path, **options)
-        (tmp_path / "graph.toml").write_text(run.text, "utf-8")
-        return tomllib.loads(run.text), hg.load(tmp_path)
-
-    return run
-
-
-def sizes(data):
-    return {name: len(nodes) for name, nodes in data.graph.nodes.items()}
-
-
-def joins(data):
-    return {name: (r.source, r.target) for name, r in data.graph.relations.items()}
+from tests.proposals import CAST, FILMS, GENRES, RATINGS, joins, sizes, table
 
 
 def test_a_node_table_and_an_edge_table(init):
@@ -298,14 +259,11 @@ def test_paths_start_at_the_folder(tmp_path):
     [
         ({"films.csv": FILMS}, {"label": "genres"}, "no.* column 'genres'. Did you mean 'genre'"),
         ({"cast.csv": CAST}, {"link": "casts"}, "no relation 'casts'. Did you mean 'cast'"),
-        ({"cast.csv": CAST}, {"label": "minutes"}, "cast.csv has no id.*--link cast"),
         ({"cast.csv": CAST}, {"label": "a", "link": "b"}, "not both"),
         ({"films.csv": FILMS + "61,x\n"}, {}, "films.csv, row 62: 2 cells"),
         ({"films.csv": FILMS + ",x,1,fr,drama\n"}, {}, "row 62, column 'id': the id is empty"),
-        ({"train.csv": CAST, "test.csv": CAST}, {}, "test.csv look like parts of one table"),
         ({"films.csv": ""}, {}, "films.csv is empty"),
         ({"films.parquet": "id\n1\n"}, {}, "Cannot read .*films.parquet"),
-        ({"sums.csv": "a,b\n1.5,2.5\n1.5,3.5\n"}, {}, "sums.csv has neither.*called id"),
     ],
 )
 def test_bad_input_names_its_place_and_cause(init, files, options, message):

@@ -68,13 +68,30 @@ def test_with_no_split_none_is_given(tmp_path):
     assert (task.relation, task.split, task.earlier) == (BUYS, None, {})
 
 
-def test_a_pair_takes_its_most_held_out_split(tmp_path, caplog):
-    rows = ["u,a,train", "u,b,Test", "u,b,train", "u,c,val", "u,c,train", "u,d,", "u,a,"]
-    toml = TOML.replace('{ by = "time" }', '"part"').replace('time = "when"', "")
-    data = load(tmp_path, rows, toml, "user,item,part")
-    assert pairs(data, data.task.split) == {"u>a": 1, "u>b": 3, "u>c": 2}
-    assert data.graph.relations[BUYS].adjacency.nnz == 4
+BY_COLUMN = TOML.replace('{ by = "time" }', '"part"').replace('time = "when"', "")
+
+
+def test_a_pair_takes_its_earliest_split(tmp_path, caplog):
+    rows = ["u,a,train", "u,b,Test", "u,b,train", "u,c,test", "u,c,val", "u,d,", "u,a,", "u,e,test"]
+    data = load(tmp_path, rows, BY_COLUMN, "user,item,part")
+    assert pairs(data, data.task.split) == {"u>a": 1, "u>b": 1, "u>c": 2, "u>e": 3}
+    assert data.graph.relations[BUYS].adjacency.nnz == 5
     assert "2 rows of buys.csv name no split" in caplog.text
+    assert "2 test pairs are linked already in an earlier split" in caplog.text
+
+
+def test_a_held_out_repeat_adds_no_weight_to_the_history(tmp_path):
+    rows = ["u,a,train,1", "u,a,train,2", "u,a,test,50", "u,b,test,4"]
+    toml = BY_COLUMN.replace("[task]", 'weight = "w"\n[task]')
+    assert earlier(load(tmp_path, rows, toml, "user,item,part,w")) == {"u>a": 3}
+
+
+def test_within_one_type_a_link_back_is_no_discovery(tmp_path):
+    rows, toml = (
+        ["u,v,train", "v,u,test", "v,w,test"],
+        BY_COLUMN.replace('"item", c', '"a user", c'),
+    )
+    assert held_out(load(tmp_path, rows, toml, "user,item,part")) == {"v>w": "test"}
 
 
 def test_the_last_tenth_is_test_and_the_one_before_validation(tmp_path):

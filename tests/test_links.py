@@ -171,6 +171,7 @@ def test_a_split_by_time_hides_the_future_of_other_relations():
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_the_papers_inner_product_and_loss_learn_too(model):
     run = hg.fit(
         shop(users=400), model=model, preset="paper", hops=2, width=8, folds=9, learning_rate=0.01
@@ -216,9 +217,19 @@ def test_ranking_scores_by_hand():
             "ndcg_at_20": (second / (1 + second) + 1) / 2,
             "mrr": (1 / 2 + 1) / 2,
             "roc_auc": (3 + 0.5) / 6,
+            "hgb_roc_auc": (3 + 0.5) / 6,
+            "hgb_mrr": 1,
         }
     )
     assert roc_auc(np.ones(2), np.array([1, 1])) is None
+
+
+def test_hgbs_mrr_ranks_a_sources_best_link_among_its_listed_pairs():
+    scores = np.tile(-np.arange(6.0), (3, 1))
+    pairs = sp.csr_array([[-2, 0, -1, 1, 1, -1], [0, 0, 0, 0, 1, -1], [-1, 0, 0, 0, 0, 0]])
+    truth, known = sp.csr_array((pairs > 0) * 1.0), sp.csr_array((3, 6))
+    found = ranking.link_scores(lambda rows: scores[rows], truth, known, np.zeros(3), pairs)
+    assert found["hgb_mrr"] == pytest.approx((1 / 4 + 1) / 2)
 
 
 def test_drawn_negatives_are_uniform_over_the_unlinked_targets():

@@ -149,6 +149,36 @@ def test_a_folder_with_the_old_file_names(tmp_path, with_cast):
     assert conform(folder, with_cast)[0].graph.relations["stars"].adjacency.nnz == 0
 
 
+def cast_and_films(films=range(40), actors=4, year=lambda n: n):
+    own = {"id": list(films), "year": [year(n) for n in films]}
+    cast = {"film": [n for n in films for _ in range(actors)]}
+    cast["actor"] = [f"p{(n * 7 + k) % 30}" for n in films for k in range(actors)]
+    cast = {name: [*values, None] for name, values in cast.items()} | {"film": [*cast["film"], 0]}
+    stars = {"table": cast, "source": ("film", "film"), "target": ("person", "actor")}
+    data = from_tables({"film": {"table": own, "id": "id", "numeric": ["year"]}}, {"stars": stars})
+    return replace(data, task=hg.Values("film", np.zeros(len(own["id"]))))
+
+
+@pytest.mark.parametrize(
+    ("changes", "note"),
+    [
+        ({"actors": 0}, "no edge of the relation 'stars', which had 160"),
+        (
+            {"actors": 1},
+            "lacks most of the relation 'stars': each film has 1 of its edges, against 4",
+        ),
+        ({"year": lambda n: None if n % 4 else n}, "'year' of 'film' is filled in 25%"),
+        ({"films": range(100, 103)}, None),
+    ],
+)
+def test_what_new_data_lacks_is_named(caplog, changes, note):
+    new = cast_and_films(**changes)
+    caplog.clear()
+    conform(new, cast_and_films())
+    assert len(caplog.messages) == 1 + bool(note)
+    assert not note or note in caplog.text
+
+
 def test_a_run_from_several_tables_says_what_to_give(tmp_path, with_cast):
     folder = write(tmp_path / "new", films=HEADER + LIKE_A)
     with pytest.raises(hg.InputError, match=r"2 tables \(films.csv, more/cast.csv\).*A folder"):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.csv
@@ -43,6 +44,7 @@ def test_new_labels_are_scored_and_never_read(folder):
     for label in (lambda n: "abc"[n % 3]), (lambda n: "new" if n % 2 else "a"), (lambda n: ""):
         (folder / "more.csv").write_text(films(range(150), label))
         tables.append(run.predict(folder / "more.csv"))
+    tables = [table.drop_columns("split") for table in tables]
     assert tables[0] == tables[1] == tables[2]
     assert tables[0]["prediction"].to_pylist()[120:] == list("abc") * 10
 
@@ -57,12 +59,48 @@ def test_a_table_of_later_rows_alone(folder, hgjax):
     assert result["unseen"]["categories"] == {"film.mood": 1}
     assert (result["scores"]["rows"], result["scores"]["micro_f1"]) == (31, pytest.approx(30 / 31))
     assert np.isfinite(probabilities(pyarrow.csv.read_csv(folder / "out.csv"))).all()
-    assert hgjax("embed", folder / "run", *options)[0] == 0
+    assert hgjax("embed", folder / "run", *options, "--overwrite")[0] == 0
 
 
 def test_one_row_with_no_edge_and_no_label_column(folder):
     table = hg.load_run(folder / "run").predict({"film": ["solo"], "mood": ["y"], "star": [None]})
     assert table["prediction"].to_pylist() == ["b"]
+
+
+def predicted(folder, hgjax, text):
+    (folder / "later.csv").write_text(text)
+    options = "--data", folder / "later.csv", "--out", folder / "out.csv", "--json"
+    _, out, notes = hgjax("predict", folder / "run", *options)
+    return json.loads(out), pyarrow.csv.read_csv(folder / "out.csv").to_pylist(), notes
+
+
+def test_repeated_labels_are_not_scored_and_a_few_corrections_change_nothing(folder, hgjax):
+    text = films(range(130), lambda n: "abc"[(n + (n in (3, 50))) % 3])
+    result, rows, notes = predicted(folder, hgjax, text)
+    own = hg.load_run(folder / "run").predict()["split"].to_pylist()
+    assert [row["split"] for row in rows] == [*own, *["test"] * 10]
+    assert result["scores"]["rows"] == own.count("test") + 10
+    assert f"Not scored: of the labelled rows, {120 - own.count('test')} that trained" in notes
+
+
+def test_every_label_of_a_later_period_is_scored(folder, hgjax):
+    def label(n):
+        return "abc"[(n + (n % 4 == 0)) % 3] * (n > 0)
+
+    result, rows, notes = predicted(folder, hgjax, films(range(130), label))
+    right = [row["prediction"] == label(n) for n, row in enumerate(rows) if row["split"] == "test"]
+    assert result["scores"]["rows"] == len(right) == 129
+    assert result["scores"]["micro_f1"] == pytest.approx(np.mean(right))
+    assert "are labelled anew" in notes and "Not scored" not in notes
+
+
+def test_a_label_that_propagation_echoes_is_not_scored(folder, caplog):
+    run = hg.load_run(folder / "run")
+    run = replace(run, decision=run.decision | {"mix": [["label_propagation", 0.5, {"rounds": 2}]]})
+    (folder / "later.csv").write_text(films(range(120), lambda n: "abc"[n // 2 % 3]))
+    trained = run.predict()["split"].to_pylist().count("train")
+    assert run.score(folder / "later.csv")["rows"] == 120 - trained
+    assert "label propagation reads their old label" in caplog.text
 
 
 def test_the_output_never_replaces_the_input(folder, hgjax):

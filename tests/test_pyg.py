@@ -102,14 +102,110 @@ def test_a_mirror_of_the_links_goes_whatever_its_name_and_weights(data):
     assert list(hg.from_pyg(data, target="by").graph.relations) == ["by"]
 
 
-def test_edge_masks_split_the_links_and_a_repeat_is_held_out(data):
+def test_edge_masks_split_the_links_and_a_repeat_stays_known(data):
     data[WRITES].edge_index = np.c_[ENDS, [0, 0]]
     data[WRITES].train_mask = np.array([1, 1, 0, 0, 0], bool)
     data[WRITES].test_mask = np.array([0, 0, 1, 0, 1], bool)
     got = hg.from_pyg(data, target=WRITES)
     assert_array_equal(dense(got.graph.relations["writes"].adjacency), ADJACENCY)
-    assert got.task.split[*ENDS].tolist() == [TEST, TRAIN, TEST, UNUSED]
+    assert got.task.split[*ENDS].tolist() == [TRAIN, TRAIN, TEST, UNUSED]
     assert got.task.split.nnz == 3
+
+
+@pytest.mark.parametrize("validation", ["val_idx", "valid_idx", "val_index"])
+def test_indices_split_the_nodes(data, validation):
+    vars(data["paper"]).update({"train_idx": [2], validation: [0], "test_idx": np.array([1])})
+    assert hg.from_pyg(data).task.split.tolist() == [VALIDATION, TEST, TRAIN, UNUSED]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"y": np.uint8([7, 5]), "y_index": [3, 1]},
+        {"y": None, "train_y": [7], "train_idx": [3], "test_y": [5], "test_idx": [1]},
+    ],
+)
+def test_labels_of_some_nodes_by_index(data, labels):
+    vars(data["paper"]).update(labels)
+    task = hg.from_pyg(data).task
+    assert task.classes == ("5", "7")
+    assert_array_equal(dense(task.labels), [[0, 0], [1, 0], [0, 0], [0, 1]])
+
+
+def test_a_masked_row_of_zeros_has_no_label_and_is_scored():
+    rng, data = np.random.default_rng(0), Hetero()
+    y = data["paper"].y = (rng.random((200, 3)) < 0.3) * 1
+    data["paper"].x = y + 0.05 * rng.normal(size=y.shape)
+    data["paper"].train_mask, data["paper"].test_mask = np.arange(200) < 150, np.arange(200) >= 150
+    run = hg.fit(hg.from_pyg(data), members=1, epochs=60)
+    said = run.predict()["prediction"].to_pylist()[150:]
+    chosen = np.array([[label in text.split("|") for label in "012"] for text in said])
+    assert run.score()["rows"] == 50
+    assert [text == "" for text in said] == (~y[150:].any(axis=1)).tolist()
+    micro = 2 * (chosen * y[150:]).sum() / (chosen.sum() + y[150:].sum())
+    assert run.metrics["test"]["micro_f1"] == pytest.approx(micro)
+
+
+def test_masked_nodes_without_a_label_get_a_note(data, caplog):
+    data["paper"].test_mask = np.array([0, 0, 1, 1], bool)
+    hg.from_pyg(data)
+    assert "1 nodes of 'paper' have a split and no label" in caplog.text
+
+
+HELD, OTHER = np.array([[0], [2]]), np.array([[0], [3]])
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        {"edge_label_index": np.c_[HELD, OTHER], "edge_label": [1.0, 0.0]},
+        {"pos_edge_label_index": HELD, "neg_edge_label_index": OTHER},
+        {"test_pos_edge_index": HELD, "test_neg_edge_index": OTHER},
+        {
+            "test_pos_edge_index": HELD,
+            "test_neg_edge_index": OTHER,
+            "edge_index": np.c_[ENDS, HELD],
+        },
+        {"test_edge_index": HELD, "test_neg_edge_index": OTHER}
+        | {"edge_index": None, "train_pos_edge_index": ENDS},
+    ],
+)
+def test_lists_of_pairs_split_the_links(data, lists):
+    vars(data[WRITES]).update(lists)
+    got = hg.from_pyg(data, target=WRITES)
+    expected = TRAIN * ADJACENCY
+    expected[*HELD] = TEST
+    assert_array_equal(dense(got.task.split), expected)
+    assert_array_equal(dense(got.graph.relations["writes"].adjacency), expected > 0)
+    assert dense(got.task.pairs)[0].tolist() == [0, 0, 1, -1]
+
+
+def test_lists_that_give_no_split_get_a_note(data, caplog):
+    data[WRITES].edge_label_index = ENDS[:, :2]
+    assert hg.from_pyg(data, target=WRITES).task.split is None
+    assert "all among its edges, so they are no split" in caplog.text
+    data[WRITES].edge_label_index = HELD
+    assert hg.from_pyg(data).graph.relations["writes"].adjacency.nnz == 4
+    assert "make it the target" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("disjoint", [0.0, 0.3])
+def test_the_three_results_of_a_real_random_link_split(disjoint):
+    pyg, torch = pytest.importorskip("torch_geometric"), pytest.importorskip("torch")
+    data = pyg.data.HeteroData()
+    data["author"].num_nodes, data["paper"].num_nodes = 20, 30
+    data[WRITES].edge_index = torch.tensor(
+        [[i % 20 for i in range(60)], [i // 2 for i in range(60)]]
+    )
+    parts = pyg.transforms.RandomLinkSplit(
+        edge_types=WRITES, rev_edge_types=REVERSE, disjoint_train_ratio=disjoint
+    )(pyg.transforms.ToUndirected()(data))
+    got = hg.from_pyg(parts, target=WRITES)
+    assert list(got.graph.relations) == ["writes"]
+    assert np.bincount(got.task.split.data).tolist() == [0, 42, 6, 12]
+    test = parts[2][WRITES]
+    assert (got.task.split[*test.edge_label_index[:, test.edge_label > 0].numpy()] == TEST).all()
 
 
 def test_choosing_the_target(data):
@@ -141,6 +237,8 @@ def test_choosing_the_target(data):
         ("paper", {"y": [0, 1, np.inf, 2]}, "infinite"),
         ("paper", {"train_mask": [0, 1, 2, 3]}, "not 4 booleans"),
         ("paper", {"train_mask": [1, 1, 0, 0], "test_mask": [0, 1, 1, 0]}, "overlaps"),
+        ("paper", {"train_idx": [0, 4]}, "no list of rows from 0 to 3"),
+        ("paper", {"y": [0, 1], "y_index": [2, 2]}, "gives a node two labels"),
     ],
 )
 def test_bad_input(data, key, changes, message):

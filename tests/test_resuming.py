@@ -88,6 +88,7 @@ def test_ctrl_c_keeps_a_sweeps_finished_trials(monkeypatch, tmp_path, unbroken):
 
 
 @pytest.mark.parametrize("job", [hg.fit, hg.sweep])
+@pytest.mark.slow
 def test_what_a_kill_at_any_write_leaves_resumes_to_the_same_model(monkeypatch, tmp_path, job):
     """The folder is copied before each change to it, while an older result is overwritten."""
     options, home, copies = QUICK | {"epochs": 16, "overwrite": True}, tmp_path / "home", []

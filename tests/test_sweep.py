@@ -27,6 +27,7 @@ def assert_same_run(run, solo):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_a_vmapped_trial_matches_its_solo_run_and_a_diverged_one_fails_alone(model):
     grid = {"learning_rate": [0.03, 0.002, 1e30], **RATES[model]}
     data = papers()  # with labels that mean nothing, trials soon stop, and at different times

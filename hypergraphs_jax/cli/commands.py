@@ -12,10 +12,11 @@ import pyarrow as pa
 from hypergraphs_jax.analysis.summary import summarise
 from hypergraphs_jax.cli.caching import keep_compiled_code
 from hypergraphs_jax.cli.options import changed_settings, join_hosts
+from hypergraphs_jax.cli.outputs import check_output
 from hypergraphs_jax.cli.printing import scores_text, summary_text, table_text
+from hypergraphs_jax.data.checks import note_unconnected
 from hypergraphs_jax.data.load import EXAMPLE, load
 from hypergraphs_jax.data.tables.writing import check_table_path, write_table
-from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import resolve_settings, situations
 from hypergraphs_jax.run.destination import RUN, check_destination
 from hypergraphs_jax.run.fitting import fit
@@ -71,19 +72,19 @@ def inspect(options: Namespace) -> Result:
     """``hgjax inspect``."""
     changes, data = changed_settings(options), load(options.data)
     settings = resolve_settings(options.model, options.preset, changes, *situations(data))
+    note_unconnected(data)
     summary = summarise(data, options.model, settings)
     return summary, summary_text(summary)
 
 
 def _opened(options: Namespace) -> Run:
-    """The run, on the new data if there is any. The output's place is checked first."""
+    """The run, on the new data if there is any, once the output's place has been checked."""
     check_table_path(options.out)
-    if options.out.name in RUN.contents and (options.out.parent / "run.json").exists():
-        raise InputError(f"{options.out} is part of a run. Choose another name.")
-    if options.data and options.data.resolve() == options.out.resolve():
-        raise InputError(f"{options.out} is the input. Choose another name.")
     keep_compiled_code()
-    return load_run(options.run).on(options.data)
+    saved = load_run(options.run)
+    run = saved.on(options.data)
+    check_output(options, run.data.files, saved.data)
+    return run
 
 
 def _written(table: pa.Table, run: Run, path: Path) -> Result:
@@ -96,9 +97,9 @@ def predict(options: Namespace) -> Result:
     """``hgjax predict``."""
     run = _opened(options)
     result, text = _written(run.predict(), run, options.out)
-    if options.data and (scores := run.score())["rows"]:
-        row = {"": "labelled, and not trained on", **scores}
-        return result | {"scores": scores}, f"{table_text([row])}\n\n{text}"
+    if run.scored and (scores := run.score())["rows"]:
+        table = table_text([{"": "new labels", **scores}])
+        return result | {"scores": scores, "labelled": run.scored.counts}, f"{table}\n\n{text}"
     return result, text
 
 

@@ -33,8 +33,14 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "train on the example graph that ships in the package")
     init = command("init", "print a starting graph.toml for some tables", "init")
-    init.add_argument("files", metavar="FILE", type=Path, nargs="+", help="CSV, TSV or Parquet")
-    init.add_argument("--out", metavar="TOML", type=Path, help="write it to this new file")
+    init.add_argument(
+        "files",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        help="CSV, TSV, Parquet, or a folder of Parquet files",
+    )
+    init.add_argument("--out", metavar="TOML", type=Path, help="write it to this file")
     goal = init.add_mutually_exclusive_group()
     goal.add_argument("--label", metavar="COLUMN", default="", help="the column to predict")
     goal.add_argument("--link", metavar="RELATION", default="", help="the relation to predict")
@@ -109,6 +115,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     curvature.add_argument("--seeds", metavar="N", type=int, default=3, help="for --retrain (3)")
     report.add_argument("--out", metavar="FILE", type=Path, required=True, help="an .html file")
+    for each in init, predict, recommend, embed, report:
+        each.add_argument(
+            "--overwrite", action="store_true", help="replace another file, but never an input"
+        )
     return parser
 
 

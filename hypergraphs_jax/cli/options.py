@@ -41,6 +41,8 @@ def join_hosts(options: Namespace) -> None:
         )
     if not options.coordinator.rpartition(":")[2].isdecimal():
         raise InputError(f"--coordinator {options.coordinator} has no port. Write HOST:PORT.")
+    # This service takes SIGTERM as a notice, so that a scheduler's signal would end nothing.
+    jax.config.update("jax_enable_preemption_service", False)
     jax.distributed.initialize(
         options.coordinator,
         options.processes,

@@ -40,9 +40,9 @@ def cell(value: Any) -> str:
 def table_text(records: Sequence[dict[str, Any]]) -> str:
     """Records in aligned columns: text to the left, numbers to the right."""
     columns = []
-    for title in records[0] if records else ():
-        cells = [title, *(cell(record[title]) for record in records)]
-        align = str.ljust if isinstance(records[0][title], str) else str.rjust
+    for title in dict.fromkeys(title for record in records for title in record):
+        cells = [title, *(cell(record.get(title)) for record in records)]
+        align = str.ljust if isinstance(records[0].get(title), str) else str.rjust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from hypergraphs_jax.analysis.report import report as page_of
 from hypergraphs_jax.cli.caching import keep_compiled_code
+from hypergraphs_jax.cli.outputs import check_output
 from hypergraphs_jax.data.tables.writing import replacing
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.run.trained import load_run
@@ -18,6 +19,7 @@ def report(options: Namespace) -> tuple[dict[str, Any], str]:
         )
     keep_compiled_code()
     run = load_run(options.run)
+    check_output(options, (), run.data)
     with replacing(options.out) as scratch:
         size = scratch.write_bytes(page_of(run).encode(errors="replace"))
     return {"out": str(options.out), "bytes": size}, f"Wrote {options.out}. Open it in a browser."

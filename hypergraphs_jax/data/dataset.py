@@ -1,7 +1,9 @@
 """A graph with the task as the user states it."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -11,10 +13,15 @@ from numpy.typing import ArrayLike
 
 from hypergraphs_jax.data.limits import check_count
 from hypergraphs_jax.errors import InputError, choices
+from hypergraphs_jax.graph.matrices import without
 from hypergraphs_jax.graph.typed import Graph, edge_matrix
+
+log = logging.getLogger(__name__)
 
 UNUSED, TRAIN, VALIDATION, TEST = range(4)
 SPLIT_NAMES = ("", "train", "validation", "test")
+# With several labels per node, the class of those known to have none. No score counts it.
+NO_LABEL = "(no label)"
 
 
 def natural_order(text: str) -> tuple[bool, int, str]:
@@ -96,7 +103,7 @@ class Links:
     split: sp.csr_array | None = None
     # The data set's fixed test pairs: how often each is listed, below zero if it is no link.
     pairs: sp.csr_array | None = None
-    # With a split by time: each relation that has times, as it was before the held-out links.
+    # Relations as they were before the held-out links, where later rows add edges or weight.
     earlier: Mapping[str, sp.csr_array] = field(default_factory=dict)
 
     def mapped(self, change: Callable[[str, sp.csr_array], sp.csr_array]) -> "Links":
@@ -106,6 +113,35 @@ class Links:
         )
         earlier = {name: change(name, matrix) for name, matrix in self.earlier.items()}
         return Links(self.relation, split, pairs, earlier)
+
+
+def first_splits(
+    sources: np.ndarray,
+    targets: np.ndarray,
+    splits: np.ndarray,
+    shape: tuple[int, int],
+    *,
+    within: bool,
+) -> sp.csr_array:
+    """A `Links.split` from rows that may repeat a pair, ``within`` one type in either direction.
+
+    A pair takes the earliest split of its rows. From then on it is known, so `recommend` would not
+    offer it, and a later row is no discovery.
+    """
+    split, known = sp.csr_array(shape, dtype=np.int8), sp.csr_array(shape, dtype=np.int8)
+    for part in TRAIN, VALIDATION, TEST:
+        rows = splits == part
+        pairs = edge_matrix(sources[rows], targets[rows], shape).astype(np.int8)
+        fresh = without(pairs, known)
+        if repeats := pairs.nnz - fresh.nnz:
+            log.warning(
+                "%d %s pairs are linked already in an earlier split. They stay known, and are not "
+                "scored.",
+                *(repeats, SPLIT_NAMES[part]),
+            )
+        known = known + (fresh.maximum(fresh.T) if within else fresh) * np.int8(part)
+        split = split + known.multiply(without(pairs, split))
+    return split
 
 
 NodeTask: TypeAlias = Classes | Values
@@ -124,7 +160,8 @@ class Dataset:
 
     Where features come from table columns, ``columns`` keeps their values by node type and
     ``encoders`` what was fitted to them, so that a run can encode new data as it did the old.
-    ``description`` is the content of the graph.toml, if there was one.
+    ``description`` is the content of the graph.toml, if there was one. ``files`` are those that
+    were read. A saved run keeps no path, and knows them again by their ``signatures``.
     """
 
     graph: Graph
@@ -132,6 +169,10 @@ class Dataset:
     columns: Mapping[str, pa.Table] = field(default_factory=dict)
     encoders: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
     description: Mapping[str, Any] = field(default_factory=dict)
+    files: Sequence[Path] = ()
+    signatures: Sequence[str] = ()
+    # A benchmark's further link tasks on these nodes. Its protocol averages over all of them.
+    further: Sequence["Dataset"] = ()
 
     def __post_init__(self) -> None:
         for name, listed in self.graph.nodes.items():
@@ -154,6 +195,14 @@ class Dataset:
                 raise InputError(
                     f"The labels do not fit {name!r}. Give a row for each of its nodes."
                 )
+
+    @property
+    def task_types(self) -> tuple[str, ...]:
+        """The type whose labels are predicted, or the source's and the target's of the links."""
+        if isinstance(self.task, Links):
+            relation = self.graph.relations[self.task.relation]
+            return relation.source, relation.target
+        return (self.task.node_type,) if self.task else ()
 
     def in_order(self, task: Stated) -> Stated:
         """A task on this graph, with its rows in `Nodes.order`."""

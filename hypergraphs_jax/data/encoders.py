@@ -4,6 +4,7 @@ An encoder is a plain dict, so that a run can save it. Fitting never sees a labe
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,20 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix | None:
 def encode(encoders: Sequence[dict[str, Any]], columns: pa.Table) -> Matrix | None:
     """The features ``[rows, F]``, from a column for each encoder, or None if there are none."""
     return side_by_side([encoded(*pair) for pair in zip(encoders, columns.columns, strict=True)])
+
+
+def by_column(encoders: Sequence[dict[str, Any]], features: Matrix | None) -> list[Matrix]:
+    """The features that each encoder made."""
+    widths = [len(e["terms"]) if "terms" in e else 1 + e["gaps"] for e in encoders]
+    whole = np.zeros((0, 0)) if features is None else features
+    return [whole[:, start:end] for start, end in pairwise(np.cumsum([0, *widths]))]
+
+
+def filled_share(encoder: dict[str, Any], features: Matrix) -> float:
+    """The share of rows with a number, or with a known term, from one encoder's features."""
+    marked = np.count_nonzero(features[:, "terms" not in encoder :].sum(axis=1))
+    share = marked / max(features.shape[0], 1)
+    return share if "terms" in encoder else 1 - share
 
 
 def unknown_terms(encoder: dict[str, Any], column: pa.ChunkedArray) -> int:

@@ -8,19 +8,21 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hypergraphs_jax.data.dataset import Classes, Dataset, NodeTask, Values
 from hypergraphs_jax.data.described.new_tables import read_new
 from hypergraphs_jax.data.described.reader import LEARNED, column_key
+from hypergraphs_jax.data.differences import note_empty, note_lacking, note_unseen
 from hypergraphs_jax.data.encoders import encode, unknown_terms
+from hypergraphs_jax.data.matching import matched
 from hypergraphs_jax.data.tables import cells
 from hypergraphs_jax.data.tables.reading import Table
 from hypergraphs_jax.data.tables.source import Source, folded
+from hypergraphs_jax.data.tables.spelling import respelled
 from hypergraphs_jax.data.tables.times import DATES
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.matrices import Matrix
-from hypergraphs_jax.graph.typed import Graph, Relation, edge_matrix
+from hypergraphs_jax.graph.typed import Graph
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +64,10 @@ def _column(new: Dataset, old: Dataset, node_type: str, encoder: dict[str, Any])
             f"trained with. List it under `{kind}` in [nodes.{node_type}]."
         )
     column = new.columns[node_type][min(found)[1]]
-    if kind != "numeric":
+    if kind == "categorical":
+        known = pa.array(encoder["terms"], pa.string())
+        return pa.chunked_array([respelled(column.combine_chunks(), known)])
+    if kind == "text":
         return column
     key = column_key(f"nodes {node_type}", name)
     now, usual = (data.description.get(LEARNED, {}).get(key) for data in (new, old))
@@ -104,29 +109,12 @@ def _labels(new: Dataset, old: Dataset) -> NodeTask | None:
     if isinstance(task, Classes) and isinstance(trained, Classes):
         if task.multilabel and not trained.multilabel:
             return None
-        task = replace(task, multilabel=trained.multilabel)
+        names = respelled(*(pa.array(each.classes, pa.string()) for each in (task, trained)))
+        task = replace(task, classes=tuple(names.to_pylist()), multilabel=trained.multilabel)
     elif not (isinstance(task, Values) and isinstance(trained, Values)):
         return None
     usable = task.node_type == trained.node_type and task.labelled.any()
     return replace(task, split=None) if usable else None
-
-
-def _unseen_edges(new: Relation, old: Relation, rows: dict[str, np.ndarray]) -> int:
-    """``rows`` has each new node's row in the old graph, or -1."""
-    sources, targets = new.adjacency.nonzero()
-    sources, targets = rows[new.source][sources], rows[new.target][targets]
-    known = (sources >= 0) & (targets >= 0)
-    placed = edge_matrix(sources[known], targets[known], old.adjacency.shape)
-    return int(len(known) - placed.multiply(old.adjacency).count_nonzero())
-
-
-def _note(unseen: dict[str, dict[str, int]]) -> None:
-    found = [
-        f"{what} ({', '.join(f'{name} {n:,}' for name, n in counts.items() if n)})"
-        for what, counts in unseen.items()
-        if any(counts.values())
-    ]
-    log.warning("Not seen in training: %s.", "; ".join(found) or "nothing")
 
 
 def conform(
@@ -141,12 +129,13 @@ def conform(
     """
     new = new if isinstance(new, Dataset) else read_new(new, old)
     _check_schema(new.graph, old.graph)
-    nodes, rows = {}, {}
+    nodes = {}
     categories: dict[str, int] = {}
-    for name, trained in old.graph.nodes.items():
+    for name in old.graph.nodes:
         encoders = old.encoders.get(name)
         if encoders and (name in new.columns or new.graph.nodes[name].features is None):
             columns = [_column(new, old, name, encoder) for encoder in encoders]
+            note_empty(old, name, columns)
             features = encode(encoders, pa.table(columns, [e["column"] for e in encoders]))
             for encoder, column in zip(encoders, columns, strict=True):
                 if "terms" in encoder:
@@ -155,14 +144,8 @@ def conform(
         else:
             features = _given_features(new, old, name)
         nodes[name] = replace(new.graph.nodes[name], features=features)
-        ids, known = (pa.array(n.ids, pa.string()) for n in (nodes[name], trained))
-        rows[name] = pc.index_in(ids, known).fill_null(-1).to_numpy()
-    relations = {name: new.graph.relations[name] for name in old.graph.relations}
-    unseen = {
-        "nodes": {name: int(np.sum(found < 0)) for name, found in rows.items()},
-        "edges": {n: _unseen_edges(r, old.graph.relations[n], rows) for n, r in relations.items()},
-        "categories": categories,
-    }
-    _note(unseen)
-    graph = Graph(nodes, relations)
-    return Dataset(graph, _labels(new, old), {}, old.encoders, old.description), unseen
+    graph = matched(Graph(nodes, {n: new.graph.relations[n] for n in old.graph.relations}), old)
+    unseen = note_unseen(graph, old.graph, categories)
+    note_lacking(graph, old)
+    task, files = _labels(new, old), [*old.files, *new.files]
+    return Dataset(graph, task, {}, old.encoders, old.description, files, old.signatures), unseen

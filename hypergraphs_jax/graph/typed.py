@@ -23,6 +23,7 @@ class Nodes:
     ids: np.ndarray  # [N] text, distinct
     features: Matrix | None = None  # [N, F] float32
     names: np.ndarray | None = None  # [N] text to show beside the id
+    known_as: np.ndarray | None = None  # [N] in new data, the ids by which a run knows the nodes
 
     @classmethod
     def of(
@@ -51,17 +52,23 @@ class Nodes:
     @cached_property
     def keys(self) -> np.ndarray:
         """A stable hash of each id, ``[N]``."""
-        return keys_of(self.ids)
+        return keys_of(self.ids if self.known_as is None else self.known_as)
 
     @cached_property
     def order(self) -> np.ndarray:
         """The rows by ascending key: an order that does not depend on how they were listed."""
         return np.argsort(self.keys)
 
+    def rows_in(self, other: "Nodes") -> np.ndarray:
+        """Each node's row among the other nodes, or -1."""
+        places = find(self.keys, other.keys[other.order])
+        return np.r_[other.order, -1][places]
+
     def take(self, rows: np.ndarray) -> "Nodes":
         """These rows, in this order."""
-        features = None if self.features is None else self.features[rows]
-        taken = Nodes(self.ids[rows], features, None if self.names is None else self.names[rows])
+        optional = self.features, self.names, self.known_as
+        features, names, known_as = (None if each is None else each[rows] for each in optional)
+        taken = Nodes(self.ids[rows], features, names, known_as)
         vars(taken)["keys"] = self.keys[rows]  # hashing takes a second for each million
         return taken
 
@@ -194,8 +201,9 @@ class Graph:
         wanted = [str(each).strip() for each in ([ids] if isinstance(ids, str) else ids)]
         if not wanted:
             raise InputError("The list of ids is empty. Name a node, or leave the list out.")
-        places = find(keys_of(wanted), nodes.keys[nodes.order])
-        rows = nodes.order[places]
+        by_id = nodes if nodes.known_as is None else Nodes(nodes.ids)
+        places = find(keys_of(wanted), by_id.keys[by_id.order])
+        rows = by_id.order[places]
         for index in np.flatnonzero(places < 0):
             text = wanted[index]
             named = np.flatnonzero(nodes.names == text)
@@ -205,6 +213,15 @@ class Graph:
                 raise InputError(f"No {node_type} has the id {text!r}. {several}{near}")
             rows[index] = named[0]
         return np.array(list(dict.fromkeys(rows)))
+
+    def reachable(self, node_types: Iterable[str]) -> set[str]:
+        """These types, and all that edges lead to from them."""
+        found, joined = set(node_types), [r for r in self.relations.values() if r.adjacency.nnz]
+        for _ in self.nodes:
+            found |= {
+                t for r in joined if found & {r.source, r.target} for t in (r.source, r.target)
+            }
+        return found
 
     def degrees(self, node_type: str) -> np.ndarray:
         """The number of edges at each node of a type, over all relations."""

@@ -7,8 +7,9 @@ progress and the result being written. So a kill at any moment leaves the old re
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,6 +97,16 @@ class Destination:
                 f"{self.given} holds a {name}. Choose another folder, or pass --overwrite."
             )
 
+    def spare(self, inputs: Iterable[Path]) -> None:
+        """Refuse to replace a file that the data was read from, even if asked."""
+        replaced = [self.work, *(self.path / name for name in self._kind.contents)]
+        for file in inputs:
+            if any(map(file.resolve().is_relative_to, replaced)):
+                raise InputError(
+                    f"The data is read from {file}, which writing {self.given} would replace. "
+                    "Copy that file elsewhere, or choose another folder."
+                )
+
     def _refuse_changes(self, earlier: Mapping[str, Any], place: Path) -> None:
         changes = [
             "the data differs" if key == "data" else f"{key} was {earlier.get(key)!r}"
@@ -167,27 +178,58 @@ class Destination:
 
 
 @contextmanager
+def _locked(place: Destination) -> Iterator[None]:
+    """Hold the working folder's lock, and then remove the folder unless something in it is needed.
+
+    The lock file goes last, once it is closed: NFS and Windows cannot delete an open file.
+    """
+    work, spent = place.work, None
+    work.mkdir(parents=True, exist_ok=True)
+    ours = (work / _LOCK).exists() or ((work / _JOB).exists() and place.has_progress())
+    if any(work.iterdir()) and not ours:
+        raise InputError(f"{work} is in the way. Move it, or choose another folder.")
+    try:
+        with filelock.FileLock(work / _LOCK, timeout=0):
+            try:
+                yield
+            finally:
+                if not place.has_progress() and not (work / "old").exists():
+                    for item in set(work.iterdir()) - {work / _LOCK}:
+                        shutil.rmtree(item) if item.is_dir() else item.unlink()
+                    # Out of the way, lest the next command lock a file that is about to go.
+                    # Windows refuses this, but it also refuses to delete that command's lock.
+                    spent = work
+                    with suppress(OSError):
+                        spent = work.rename(work.with_name(f".hgjax-{uuid.uuid4().hex[:8]}"))
+    finally:
+        if spent:
+            with suppress(OSError):
+                (spent / _LOCK).unlink(missing_ok=True)
+                spent.rmdir()
+
+
+@contextmanager
 def claimed(
-    path: str | os.PathLike[str], kind: Kind, *, overwrite: bool = False, resume: bool = False
+    path: str | os.PathLike[str],
+    kind: Kind,
+    *,
+    overwrite: bool = False,
+    resume: bool = False,
+    inputs: Iterable[Path] = (),
 ) -> Iterator[Destination]:
-    """The place, locked against other commands, or the reason why it cannot be written."""
+    """The place, locked against other commands, or the reason why it cannot be written.
+
+    ``inputs`` are the files that the data was read from.
+    """
     place = Destination(Path(path), kind, overwrite, resume)
+    place.spare(inputs)
     try:
         if place.path.is_file():
             raise NotADirectoryError("it is a file")
-        place.work.mkdir(parents=True, exist_ok=True)
-        if any(place.work.iterdir()) and not (place.work / _LOCK).exists():
-            raise InputError(f"{place.work} is in the way. Move it, or choose another folder.")
-        with filelock.FileLock(place.work / _LOCK, timeout=0):
+        with _locked(place):
             place.settle()
-            try:
-                place.check()
-                yield place
-            finally:
-                if not place.has_progress() and not (place.work / "old").exists():
-                    for item in sorted(place.work.iterdir(), key=lambda item: item.name == _LOCK):
-                        shutil.rmtree(item) if item.is_dir() else item.unlink()
-                    place.work.rmdir()
+            place.check()
+            yield place
     except filelock.Timeout:
         raise InputError(
             f"Another command is writing {path}. Wait for it, or choose another folder."

@@ -1,8 +1,10 @@
 """From a data set to a trained run."""
 
+import copy
 import logging
 import os
-from collections.abc import Iterator
+import statistics
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from dataclasses import replace
 from typing import Any
@@ -10,14 +12,15 @@ from typing import Any
 import jax
 from tqdm import tqdm
 
+from hypergraphs_jax.data.checks import check_labels, note_unconnected
 from hypergraphs_jax.data.dataset import Dataset
-from hypergraphs_jax.data.described.labels import check_labels
 from hypergraphs_jax.errors import DivergedError, InputError
 from hypergraphs_jax.machine import workers
 from hypergraphs_jax.run.checkpoints import Checkpoints
 from hypergraphs_jax.run.cost import members_at_once
 from hypergraphs_jax.run.destination import RUN, claimed
 from hypergraphs_jax.run.preparation import (
+    Outcome,
     Preparation,
     Problem,
     Trial,
@@ -26,6 +29,7 @@ from hypergraphs_jax.run.preparation import (
 )
 from hypergraphs_jax.run.storage import job_definition, write_run
 from hypergraphs_jax.run.trained import Run, load_run
+from hypergraphs_jax.tasks.links.ranking import BY_HGB
 from hypergraphs_jax.training.layouts import ByRows, Layout
 from hypergraphs_jax.training.loop import train
 
@@ -97,12 +101,17 @@ class _Fitting:
                 done.result()
         return self.run()
 
-    def run(self) -> Run:
+    def run(self, *, finished: bool = True) -> Run:
         """The best weights so far, of the members that have started."""
         prepared, done = self._prepared, self._so_far.members
         pairs = zip(prepared.ensemble.members, done, strict=False)
         ensemble = prepared.ensemble.of([m.using(self._layout, p.best)[0] for m, p in pairs])
         outcome = prepared.problem.outcome(ensemble, [progress.curves[0] for progress in done])
+        if (further := prepared.problem.data.further) and finished:
+            outcome = averaged_over(further, outcome, self._model, self._preset, self._trial)
+        elif further:
+            for scores in _test_scores(outcome.metrics):
+                scores |= dict.fromkeys(BY_HGB)
         for name, weight, _ in outcome.decision.get("mix", ()):
             name = name.replace("_", " ")
             log.info("The %s baseline helps on validation, and is mixed in at %.2f.", name, weight)
@@ -117,6 +126,25 @@ class _Fitting:
             **outcome._asdict(),
             _ready=[ensemble],
         )
+
+
+def averaged_over(
+    further: Sequence[Dataset], outcome: Outcome, model: str, preset: str, trial: Trial
+) -> Outcome:
+    """The outcome with HGB's scores as means over its relation and ``further`` ones.
+
+    Each of those is trained for its scores alone.
+    """
+    runs = (_Fitting(data, model, preset, trial, Layout(), Checkpoints(None)) for data in further)
+    others = [fitting.finish(False).metrics for fitting in runs]
+    metrics = copy.deepcopy(outcome.metrics)
+    for own, *rest in zip(*map(_test_scores, [metrics, *others]), strict=True):
+        own |= {key: statistics.fmean(each[key] for each in (own, *rest)) for key in BY_HGB}
+    return outcome._replace(metrics=metrics)
+
+
+def _test_scores(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    return [each["test"] for each in (metrics, *metrics["baselines"].values())]
 
 
 def fit(
@@ -139,6 +167,7 @@ def fit(
     `jax.devices`. ``progress`` shows a bar on standard error.
     """
     check_labels(data)
+    note_unconnected(data)
     trial = checked_trial(data, model, preset, seed, changes)
     layout = ByRows(jax.devices()) if shard else Layout()
     on_hosts = shard and jax.process_count() > 1
@@ -146,7 +175,7 @@ def fit(
         raise InputError("Only a training on one host that was given a folder can resume.")
     if out is None or (on_hosts and jax.process_index()):
         return _Fitting(data, model, preset, trial, layout, Checkpoints(None)).finish(progress)
-    with claimed(out, RUN, overwrite=overwrite, resume=resume) as place:
+    with claimed(out, RUN, overwrite=overwrite, resume=resume, inputs=data.files) as place:
         if place.begin(job_definition(data, model, preset, *trial)):
             return load_run(out)
         so_far = Checkpoints(place.progress)
@@ -158,7 +187,7 @@ def fit(
                 so_far.write()
                 log.warning("Saving the best model so far to %s.", place.for_unfinished())
                 with place.staged(finished=False) as folder:
-                    write_run(vars(fitting.run()), folder)
+                    write_run(vars(fitting.run(finished=False)), folder)
                 log.warning("Pass --resume to go on.")
             raise
         with place.staged() as folder:

@@ -12,13 +12,14 @@ import jax
 import numpy as np
 
 from hypergraphs_jax.data.dataset import VALIDATION, Dataset, Links
+from hypergraphs_jax.data.leaks import note_giveaways
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.models import model_named, resolve_settings, situations
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run.cost import check_memory
 from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.links.hiding import complete_link_split
+from hypergraphs_jax.tasks.links.splits import complete_link_split
 from hypergraphs_jax.tasks.nodes import OnNodes
 from hypergraphs_jax.tasks.splits import complete_split, member_splits
 from hypergraphs_jax.training.layouts import Layout
@@ -84,6 +85,7 @@ class Problem:
             self.splits = [split] * settings.members
         else:
             keys, seed = stated.graph.nodes[stated.task.node_type].keys, settings.split_seed
+            note_giveaways(self.data)
             self.splits = list(member_splits(stated.task, split, keys, settings.members, seed))
         self.tasks = member_tasks(self.data, self.splits, settings)
         self._baselines: Future | None = None

@@ -5,19 +5,19 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
 
-from hypergraphs_jax.data.dataset import TEST, Dataset, Links
+from hypergraphs_jax.data.dataset import SPLIT_NAMES, TEST, Dataset, Links
 from hypergraphs_jax.data.new_data import conform
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.matrices import row_blocks
 from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run import storage
-from hypergraphs_jax.run.carrying import carried_over
+from hypergraphs_jax.run.carrying import Scored, carried_over, note_scored
 from hypergraphs_jax.run.destination import RUN, claimed
 from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
 from hypergraphs_jax.run.recommending import recommendations
@@ -48,6 +48,7 @@ class Run:
     decision: State = field(repr=False)
     history: list[list[Check]] = field(repr=False)  # for each member
     unseen: dict[str, Any] = field(default_factory=dict, repr=False)  # set by `on`
+    scored: Scored | None = field(default=None, repr=False)  # set by `on`
     _ready: list[Ensemble] = field(default_factory=list, repr=False)
 
     def ensemble(self, view: Stage = Stage.FINAL) -> Ensemble:
@@ -68,8 +69,9 @@ class Run:
         if data is None:
             return self
         conformed, unseen = conform(data, self.data)
-        carried, splits = carried_over(self.data, self.splits, conformed)
-        return replace(self, data=carried, splits=splits, unseen=unseen, _ready=[])
+        echoes = any(name == "label_propagation" for name, *_ in self.decision.get("mix", ()))
+        carried = carried_over(self.data, self.splits, conformed, echoes=echoes)
+        return replace(self, **carried._asdict(), unseen=unseen, _ready=[])
 
     def _on_nodes(self) -> tuple[Ensemble, OnNodes]:
         if isinstance(self.data.task, Links):
@@ -79,7 +81,10 @@ class Run:
         return ensemble, ensemble.task
 
     def predict(self, data: NewData | None = None) -> pa.Table:
-        """A row per target node, in the data's order: ``id``, ``prediction``, ``p_<class>``..."""
+        """A row per target node, in the data's order: ``id``, ``prediction``, ``p_<class>``...
+
+        The last column, ``split``, is ``test`` in the rows that `score` scores.
+        """
         run = self.on(data)
         ensemble, task = run._on_nodes()
         nodes = run.data.graph.nodes[task.node_types[0]]
@@ -88,11 +93,20 @@ class Run:
         table = table.take(np.argsort(nodes.order))
         if nodes.names is not None:
             table = table.append_column("name", pa.array(nodes.names, pa.string()))
+        stated: Any = run.scored.task if run.scored else run.data.task
+        table = table.append_column("split", pa.array([None, *SPLIT_NAMES[1:]]).take(stated.split))
         return table.add_column(0, "id", pa.array(nodes.ids, pa.string()))
 
     def score(self, data: NewData | None = None) -> dict[str, Any]:
-        """The scores of the labelled nodes that neither trained nor validated the run."""
-        ensemble, task = self.on(data)._on_nodes()
+        """The scores of the test rows. In new data, those are the rows with a label that is new."""
+        run = self.on(data)
+        ensemble, task = run._on_nodes()
+        if run.scored:
+            note_scored(run.scored.counts)
+        if run.scored and run.scored.counts["labelled_anew"]:
+            truth = replace(run.data, task=run.scored.task)
+            tasks = member_tasks(truth, [run.scored.task.split], self.settings, self.task_states)
+            task = cast(OnNodes, tasks[0])
         rows = task.rows[TEST]
         return {"rows": len(rows), **task.score(ensemble, self.decision, rows)}
 
@@ -134,7 +148,10 @@ class Run:
         """Write the run to a new folder. ``overwrite`` allows replacing an earlier run."""
         if self.unseen:
             raise InputError("This is a run on new data. Save the run that it came from.")
-        with claimed(path, RUN, overwrite=overwrite) as place, place.staged() as folder:
+        with (
+            claimed(path, RUN, overwrite=overwrite, inputs=self.data.files) as place,
+            place.staged() as folder,
+        ):
             storage.write_run(vars(self), folder)
 
 

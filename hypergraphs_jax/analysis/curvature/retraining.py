@@ -14,10 +14,10 @@ from hypergraphs_jax.analysis.curvature.intervals import direction, in_words, in
 from hypergraphs_jax.analysis.curvature.probing import probes, settings_of
 from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION, Classes, Dataset, Links
 from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.hiding import Hiding
 from hypergraphs_jax.graph.matrices import entries_where, scale_rows, without
 from hypergraphs_jax.run.fitting import fit
 from hypergraphs_jax.run.trained import Run
-from hypergraphs_jax.tasks.links.hiding import hide
 
 _VARIANTS = ("full", "single", "euclid")
 _PAIRS = (("full", "euclid"), ("single", "euclid"), ("full", "single"))
@@ -31,7 +31,8 @@ def without_test(data: Dataset) -> Dataset:
         links: sp.csr_array = task.split
         test = entries_where(links, links.data == TEST)
         kept = replace(task, split=without(links, test), pairs=None)
-        return replace(data, graph=hide(data.graph, task.relation, test), task=kept)
+        graph = Hiding(data.graph, task.relation).hide(data.graph, test)
+        return replace(data, graph=graph, task=kept)
     shown = np.isin(task.split, (TRAIN, VALIDATION))
     split = np.where(shown, task.split, UNUSED).astype(np.int8)
     if isinstance(task, Classes):

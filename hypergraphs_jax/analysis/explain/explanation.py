@@ -12,10 +12,10 @@ from hypergraphs_jax.analysis.explain.nodes import node_prediction
 from hypergraphs_jax.analysis.explain.prediction import Prediction
 from hypergraphs_jax.data.dataset import Links
 from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.hiding import Hiding
 from hypergraphs_jax.graph.typed import Graph, edge_matrix
 from hypergraphs_jax.models.contract import Piece
 from hypergraphs_jax.run.trained import NewData, Run
-from hypergraphs_jax.tasks.links.hiding import hide
 from hypergraphs_jax.tasks.links.pairs import linked
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,8 @@ def _link_score(run: Run, relation: str, node: str, target: str | None) -> Predi
     if linked(graph, relation)[row, column]:
         log.info("This link is in the data. It is explained as if it were not.")
         pair = edge_matrix([row], [column], ends.adjacency.shape)
-        run = run.on(replace(run.data, graph=hide(graph, relation, pair), task=Links(relation)))
+        graph = Hiding(graph, relation).hide(graph, pair)
+        run = run.on(replace(run.data, graph=graph, task=Links(relation)))
     return LinkScore(Scorer(run), source, other)
 
 

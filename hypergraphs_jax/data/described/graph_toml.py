@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from hypergraphs_jax.data.described.spec import GraphSpec, LabelSpec, LinkSpec, 
 from hypergraphs_jax.data.encoders import encoded, fit_encoder, side_by_side
 from hypergraphs_jax.data.tables import cells
 from hypergraphs_jax.data.tables.reading import Table
+from hypergraphs_jax.data.tables.source import signature
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.matrices import Matrix
 from hypergraphs_jax.graph.typed import Graph, Nodes, Relation
@@ -92,8 +94,6 @@ def build(spec: GraphSpec, usual: Mapping[str, Any] | None = None) -> Dataset:
     if isinstance(spec.task, LabelSpec):
         task = read_labels(reader, spec.task)
     relations = {name: _relation(reader, name, rows) for name, rows in edges.items()}
-    if isinstance(spec.task, LinkSpec):
-        task = split_links(spec.task, edges, {name: len(ids) for name, ids in reader.ids.items()})
 
     nodes, columns, encoders = {}, {}, {}
     for name, ids in reader.ids.items():
@@ -103,10 +103,15 @@ def build(spec: GraphSpec, usual: Mapping[str, Any] | None = None) -> Dataset:
             if node.name:
                 names = _extended(tables[name].cells[node.name], len(ids)).to_numpy()
         nodes[name] = Nodes(ids.known.to_numpy(zero_copy_only=False), features, names)
+    graph = Graph(nodes, relations)
+    if isinstance(spec.task, LinkSpec):
+        task = split_links(spec.task, edges, graph)
     description = spec.description | {LEARNED: dict(sorted(reader.learned.items()))}
-    return Dataset(Graph(nodes, relations), task, columns, encoders, description)
+    signatures = sorted(map(signature, files := reader.files))
+    return Dataset(graph, task, columns, encoders, description, files, signatures)
 
 
 def read_graph_toml(path: Path) -> Dataset:
     """The data set that a graph.toml describes."""
-    return build(read_spec(path))
+    data = build(read_spec(path))
+    return replace(data, files=[path, *data.files])

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from hypergraphs_jax.data.limits import MOST_ROWS
 from hypergraphs_jax.data.tables.reading import Table
+from hypergraphs_jax.data.tables.spelling import respelled
 from hypergraphs_jax.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -66,8 +67,8 @@ class Ids:
 
     def rows(self, ids: pa.Array, places: np.ndarray, table: Table, column: str) -> np.ndarray:
         """The row of each id of a `coded` column. New ids are added."""
-        before = len(self)
-        if not before:
+        before, written, ids = len(self), ids, respelled(ids, self.known)
+        if not before and ids is written:
             self.known = ids
             return places
         self.known, rows = coded(pa.chunked_array([self.known, ids]))

@@ -7,20 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hypergraphs_jax.data.dataset import TRAIN, Classes, Dataset, NodeTask, Values
+from hypergraphs_jax.data.dataset import Classes, NodeTask, Values
 from hypergraphs_jax.data.described.ids import coded
 from hypergraphs_jax.data.described.reader import Reader
 from hypergraphs_jax.data.described.spec import LabelSpec
 from hypergraphs_jax.data.tables import cells
 from hypergraphs_jax.data.tables.reading import Table, flags
-from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.data.tables.spelling import respelled
 
 log = logging.getLogger(__name__)
 
 
-def _refuse_respellings(
-    table: Table, column: str, rows: np.ndarray, labels: pa.ChunkedArray
-) -> None:
+def _refuse_respellings(table: Table, column: str, rows: np.ndarray, labels: pa.Array) -> None:
     """Two spellings of one class would silently train and score as two classes."""
     seen: dict[str, str] = {}
     for label in labels.unique().to_pylist():
@@ -39,7 +37,15 @@ def _classes(table: Table, column: str, separator: str) -> tuple[np.ndarray, lis
     if separator and (joined := flags(pc.match_substring(labels, "|"))).any():
         problem = "a label holds '|', which joins several labels in predictions. Rename it."
         raise table.error(rows[joined.argmax()], column, problem)
+    labels = respelled(labels.combine_chunks(), pa.array([], pa.string()))
     _refuse_respellings(table, column, rows, labels)
+    if not separator and (mark := cells.joining_mark(labels.unique())):
+        log.warning(
+            "%s, column %r: a cell such as %r is read as one class. If it is several labels, set "
+            'separator = "%s" in [task].',
+            *(table.source.file.name, column),
+            *(labels.filter(pc.match_substring(labels, mark))[0].as_py(), mark),
+        )
     return rows, labels.to_pylist()
 
 
@@ -62,29 +68,3 @@ def read_labels(reader: Reader, spec: LabelSpec) -> NodeTask:
     if split is not None and (unused := np.count_nonzero(split[task.labelled] == 0)):
         log.warning("%d labelled rows name no split, and are not used.", unused)
     return task
-
-
-def check_labels(data: Dataset) -> None:
-    """Refuse training labels from which nothing can be learned, naming their file and column.
-
-    Reading does not do this, since such labels are fine in data to inspect or to predict for.
-    """
-    task = data.task
-    if not isinstance(task, Classes | Values):
-        return
-    rows = np.flatnonzero(task.labelled & (task.split is None or task.split == TRAIN))
-    if isinstance(task, Classes):
-        found = [f"class {task.classes[i]!r}" for i in np.unique(task.labels[rows].indices)[:2]]
-    else:
-        found = [f"value {value:g}" for value in np.unique(task.values[rows])[:2]]
-    if len(found) > 1:
-        return
-    place = f"The labels of {task.node_type!r}"
-    if "label" in (stated := data.description.get("task", {})):
-        entry = data.description.get("nodes", {}).get(task.node_type, {})
-        entry = stated if {"file", "table"} & set(stated) else entry
-        place = f"{entry.get('file') or entry['table']}, column {stated['label']!r}"
-    raise InputError(
-        f"{place}: the training rows have {f'the single {found[0]}' if found else 'no label'}. "
-        "Give training rows with two different labels or more."
-    )

@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Mapping
-from functools import reduce
 
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Links
+from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Links, first_splits
 from hypergraphs_jax.data.described.edges import Edges
 from hypergraphs_jax.data.described.spec import LinkSpec
 from hypergraphs_jax.errors import InputError
-from hypergraphs_jax.graph.typed import pair_keys
+from hypergraphs_jax.graph.hiding import Hiding
+from hypergraphs_jax.graph.matrices import entries_where, without
+from hypergraphs_jax.graph.typed import Graph, pair_keys
 
 log = logging.getLogger(__name__)
 
@@ -19,21 +20,27 @@ _HELD_SHARE = 0.1  # each of test and validation, in a split by time
 
 
 def _matrix(edges: Edges, splits: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-    """Each pair's most held-out split."""
-    parts = [part * edges.take(splits == part).pattern(shape) for part in (TRAIN, VALIDATION, TEST)]
-    return reduce(sp.csr_array.maximum, parts).astype(np.int8)
+    sources, targets, within = (
+        edges.columns["source"],
+        edges.columns["target"],
+        len({*edges.types}) == 1,
+    )
+    return first_splits(sources, targets, splits, shape, within=within)
 
 
-def _given(spec: LinkSpec, edges: Edges, shape: tuple[int, int]) -> sp.csr_array:
+def _given(spec: LinkSpec, edges: Edges, shape: tuple[int, int]) -> Links:
     file, splits = edges.entries[0].source.file, edges.columns["split"]
     if unused := np.count_nonzero(splits == 0):
         log.warning("%d rows of %s name no split, and are not used.", unused, file.name)
-    matrix = _matrix(edges, splits, shape)
-    if TRAIN not in matrix.data:
+    if TRAIN not in splits:
         raise InputError(
-            f"{file}, column {spec.split!r}: no link is only for training. Mark some as train."
+            f"{file}, column {spec.split!r}: no link is for training. Mark some as train."
         )
-    return matrix
+    before = edges.take(splits == TRAIN)
+    repeated = edges.take(splits != TRAIN).pattern(shape).multiply(before.pattern(shape))
+    heavier = "weight" in edges.columns and repeated.nnz
+    earlier = {spec.edge: before.adjacency(shape)} if heavier else {}
+    return Links(spec.edge, _matrix(edges, splits, shape), earlier=earlier)
 
 
 def _runs(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,9 +114,9 @@ def _place(edges: Edges) -> str:
     return f"{entry.source.file}, column {entry.time!r}"
 
 
-def _by_time(spec: LinkSpec, relations: Mapping[str, Edges], sizes: Mapping[str, int]) -> Links:
+def _by_time(spec: LinkSpec, relations: Mapping[str, Edges], graph: Graph) -> Links:
     def shape(edges: Edges) -> tuple[int, int]:
-        return sizes[edges.types[0]], sizes[edges.types[1]]
+        return graph.relations[edges.entries[0].name].adjacency.shape
 
     timed = {name: _timed(edges) for name, edges in relations.items() if "time" in edges.columns}
     links = timed.pop(spec.edge)
@@ -133,13 +140,19 @@ def _by_time(spec: LinkSpec, relations: Mapping[str, Edges], sizes: Mapping[str,
         own = [cuts[edges.columns[side]] for side, kind in sides if kind == links.types[0]]
         cut = np.min(own, axis=0) if own else cuts.min()
         earlier[name] = edges.take(edges.columns["time"] < cut).adjacency(shape(edges))
-    return Links(spec.edge, _matrix(links, splits, shape(links)), earlier=earlier)
+    split = _matrix(links, splits, shape(links))
+    if set(graph.nodes) - set(links.types):  # an order with a held-out link is later as a whole
+        held, later = entries_where(split, split.data > TRAIN), links.take(~before)
+        for name, shown in Hiding(graph, spec.edge).edges(held, later.pattern(split.shape)).items():
+            if {*relations[name].types} - set(links.types):
+                earlier[name] = without(earlier.get(name, graph.relations[name].adjacency), shown)
+    return Links(spec.edge, split, earlier=earlier)
 
 
-def split_links(spec: LinkSpec, relations: Mapping[str, Edges], sizes: Mapping[str, int]) -> Links:
-    """The task, for types with these numbers of nodes."""
+def split_links(spec: LinkSpec, relations: Mapping[str, Edges], graph: Graph) -> Links:
+    """The task, from the rows of each of the graph's relations."""
     if spec.by_time:
-        return _by_time(spec, relations, sizes)
-    edges = relations[spec.edge]
-    shape = sizes[edges.types[0]], sizes[edges.types[1]]
-    return Links(spec.edge, _given(spec, edges, shape) if spec.split else None)
+        return _by_time(spec, relations, graph)
+    if spec.split:
+        return _given(spec, relations[spec.edge], graph.relations[spec.edge].adjacency.shape)
+    return Links(spec.edge)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,12 @@ class Reader:
         self._entries += [spec.task] if isinstance(spec.task, LabelSpec) else []
         self._parsed: dict[str, Table] = {}
 
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the tables are made of."""
+        sources = [entry.source for entry in self._entries if entry.source.table is None]
+        return list(dict.fromkeys(part.file for source in sources for part in source.parts))
+
     def table(self, entry: NodeSpec | EdgeSpec | LabelSpec) -> Table:
         """An entry's columns and rows."""
         source, wanted = entry.source, self.spec.columns(entry)
@@ -72,13 +79,15 @@ class Reader:
         texts = [entry for entry in self._entries if entry.source.delimited]
         sharing = [entry for entry in texts if source.delimited and _whole(entry.source) == whole]
         if len(sharing) < 2:
-            return read_table(source, wanted, as_stored)
+            return read_table(source, wanted, as_stored, self.spec.optional)
         if repr(whole) not in self._parsed:
             columns = [c for e in sharing for c in [*self.spec.columns(e), *e.source.where]]
-            self._parsed[repr(whole)] = read_table(whole, columns)
+            self._parsed[repr(whole)] = read_table(whole, columns, optional=self.spec.optional)
         parsed = self._parsed[repr(whole)]
         part = read_table(replace(source, table=pa.table(parsed.cells)), wanted)
-        return replace(parsed, source=source, cells=part.cells, rows=parsed.rows[part.rows - 1])
+        return replace(
+            replace(parsed, cells={}).take(part.rows - 1), source=source, cells=part.cells
+        )
 
     def values(
         self, read: Callable[..., Reading], table: Table, owner: str, column: str, **options: str

@@ -4,7 +4,7 @@ import codecs
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,8 @@ from hypergraphs_jax.data.tables.arrow import arrow_table
 from hypergraphs_jax.data.tables.source import Source
 from hypergraphs_jax.errors import InputError, choices
 
-SOURCE_KEYS = [spec.name for spec in fields(Source)]
+SOURCE_KEYS = ["file", "table", "columns", "delimiter", "encoding", "decimal"]
+SOURCE_KEYS += ["where", "missing", "duplicates"]
 
 
 def _plain(value: Any, path: tuple[str, ...] = ()) -> Any:
@@ -20,7 +21,7 @@ def _plain(value: Any, path: tuple[str, ...] = ()) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if path[-1:] in [("file",), ("table",)] and path[:-1] != ("nodes",):
-        return value
+        return [_plain(item, path) for item in value] if isinstance(value, list | tuple) else value
     if isinstance(value, Mapping):
         return {str(k): _plain(v, (*path, k)) for k, v in value.items() if v is not None}
     if isinstance(value, list | tuple):
@@ -31,6 +32,12 @@ def _plain(value: Any, path: tuple[str, ...] = ()) -> Any:
 def _absolute(path: Path) -> Path:
     """Unlike `Path.resolve`, this keeps the name of a symbolic link."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def _shortest_ending(path: Path, others: set[Path]) -> Path:
+    """The file's name, with only as many of its folders as tell it from the others."""
+    endings = (path.parts[-count:] for count in range(1, len(path.parts) + 1))
+    return Path(*next(e for e in endings if all(o.parts[-len(e) :] != e for o in others - {path})))
 
 
 class Document:
@@ -46,24 +53,32 @@ class Document:
         self._entries: list[tuple[dict[str, Any], Source]] = []
 
     def source(self, entry: dict[str, Any], title: str, given: Any) -> Source:
-        """The file or the frame of an entry. A frame keeps the name of its first use."""
-        if not isinstance(given, str) and id(given) not in self._frames:
-            name = f"the table of {title}"
-            self._frames[id(given)] = Source(Path(name), table=arrow_table(given, name))
-        source = self._frames.get(id(given)) or Source(self.folder / given)
+        """The files or the frame of an entry. A frame keeps the name of its first use."""
+        if isinstance(given, list):
+            first, *more = (self.folder / name for name in given)
+            source = Source(first, more=more)
+        else:
+            if id(given) not in self._frames:
+                name = f"the table of {title}"
+                self._frames[id(given)] = Source(Path(name), table=arrow_table(given, name))
+            source = self._frames[id(given)]
         self._entries.append((entry, source))
         return source
 
     def description(self) -> dict[str, Any]:
-        """The values as JSON holds them: frames by name, and paths within one folder."""
-        folders = [_absolute(s.file).parent for _, s in self._entries if s.table is None]
+        """The values as JSON holds them: frames by name, and no path outside the folder."""
         base = _absolute(self.folder)
-        if not all(folder.is_relative_to(base) for folder in folders):
-            base = Path(os.path.commonpath(folders))
+        paths = {_absolute(p) for _, s in self._entries if s.table is None for p in s.listed}
+
+        def name(given: Path) -> str:
+            path = _absolute(given)
+            inside = path.is_relative_to(base) and base != Path(base.anchor)
+            return (path.relative_to(base) if inside else _shortest_ending(path, paths)).as_posix()
+
         for entry, source in self._entries:
             entry.pop("table" if "table" in entry else "file")
             if source.table is None:
-                entry["file"] = _absolute(source.file).relative_to(base).as_posix()
+                entry["file"] = [*map(name, source.listed)] if source.more else name(source.file)
             else:
                 entry["table"] = str(source.file)
         return json.loads(json.dumps(self.top.values, default=str))
@@ -125,14 +140,23 @@ class Section:
         if "file" in self.values and "table" in self.values:
             raise self.error("there is both a `file` and a `table`. Keep one.")
         given = self.values.get("table", self.values.get("file"))
+        given = [given] if isinstance(given, str) else given
+        names = given if isinstance(given, list) else []
         if (
             given is None
-            or isinstance(given, list | int | float)
-            or (isinstance(given, str) and (not given or "\0" in given))
+            or isinstance(given, int | float)
+            or (isinstance(given, list) and not names)
+            or not all(isinstance(name, str) and name and "\0" not in name for name in names)
         ):
             raise self.error(
-                "give a path in quotes as `file`, or in Python a data frame as `table`."
+                "give a path in quotes as `file`, or a list of them, or in Python a data frame as "
+                "`table`."
             )
+        if len({os.path.normpath(name) for name in names}) < len(names):
+            raise self.error("`file` lists a path twice. Remove one.")
+        missing: Any = self.values.get("missing")
+        if isinstance(missing, dict):
+            missing = {column: self.inner("missing").texts(column) for column in missing}
         where = self.inner("where").values
         return replace(
             self.document.source(self.values, self.title, given),
@@ -141,6 +165,6 @@ class Section:
             encoding=encoding,
             decimal=self.text("decimal", "", among=(".", ",")),
             where={k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in where.items()},
-            missing=self.texts("missing"),
+            missing=missing if isinstance(missing, dict) else self.texts("missing"),
             duplicates=self.text("duplicates", "", among=("first", "last")),
         )

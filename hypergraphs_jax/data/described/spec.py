@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hypergraphs_jax.data.described.sections import SOURCE_KEYS, Document, Section
-from hypergraphs_jax.data.tables.source import Source, folded
+from hypergraphs_jax.data.tables.source import FILE_SPLIT, ROW, Source, folded
 from hypergraphs_jax.data.tables.times import DATE_ORDERS
 from hypergraphs_jax.errors import InputError
 
@@ -27,7 +27,7 @@ class NodeSpec:
     """A ``[nodes.<type>]`` entry."""
 
     source: Source
-    id: str
+    id: str  # a column, or ROW
     name: str
     features: list[tuple[str, str]]  # (kind, column)
     date_order: str
@@ -125,6 +125,11 @@ class GraphSpec:
         )
         return [*entry.columns, *([task.split] if task and task.split and linked else [])]
 
+    @property
+    def optional(self) -> list[str]:
+        """The columns that some of a table's files may lack: the label and its split."""
+        return [self.task.label, self.task.split] if isinstance(self.task, LabelSpec) else []
+
     def as_stored(self, entry: NodeSpec | EdgeSpec | LabelSpec) -> set[str]:
         """The columns that serve only as numbers or as ends of edges, and so need no text."""
         uses = []
@@ -135,32 +140,50 @@ class GraphSpec:
         return set(uses).difference(Counter(self.columns(entry)) - Counter(uses))
 
 
+def _paths(source: Source) -> list[str]:
+    return [os.path.realpath(path) for path in source.listed]
+
+
 def _node(section: Section) -> NodeSpec:
     section.allow(["id", "name", *FEATURE_KINDS, *SOURCE_KEYS, "date_order"])
     features = [(kind, column) for kind in FEATURE_KINDS for column in section.texts(kind)]
     source = section.source()
     order = section.text("date_order", "", among=DATE_ORDERS)
-    return NodeSpec(source, section.text("id"), section.text("name", ""), features, order)
+    return NodeSpec(source, section.text("id", ROW), section.text("name", ""), features, order)
 
 
-def _end(edge: Section, key: str) -> End:
+def _end(edge: Section, key: str, source: Source, nodes: dict[str, NodeSpec]) -> End:
     value = edge.values.get(key)
     if isinstance(value, list) and len(value) == 2:
         edge.values[key] = value = dict(zip(["type", "column"], value, strict=True))
-    if not isinstance(value, dict) or not edge.inner(key).allow(["type", "column"]).texts("column"):
-        raise edge.error(f'give the end as {key} = {{ type = "...", column = "..." }}.')
-    return End(edge.inner(key).text("type"), edge.inner(key).texts("column"))
+    if isinstance(value, dict):
+        end = edge.inner(key).allow(["type", "column"])
+        if end.texts("column"):
+            return End(end.text("type"), end.texts("column"))
+        own = nodes.get(end.text("type"))
+        if own and own.id == ROW and _paths(own.source) == _paths(source):
+            return End(end.text("type"), [ROW])
+    raise edge.error(
+        f'give the end as {key} = {{ type = "...", column = "..." }}. Only a type whose rows are '
+        "numbered needs no column, in its own table."
+    )
 
 
-def _edge(section: Section) -> EdgeSpec:
+def _edge(section: Section, nodes: dict[str, NodeSpec]) -> EdgeSpec:
     keys = ["name", "source", "target", "separator", "weight", "time", *SOURCE_KEYS, "date_order"]
-    section.allow(keys)
-    ends = _end(section, "source"), _end(section, "target")
+    source = section.allow(keys).source()
+    ends = _end(section, "source", source, nodes), _end(section, "target", source, nodes)
     name = section.text("name", f"{ends[0].type}_{ends[1].type}")
-    source, separator = section.source(), section.text("separator", "")
+    separator = section.text("separator", "")
     weight, time = section.text("weight", ""), section.text("time", "")
     order = section.text("date_order", "", among=DATE_ORDERS)
     return EdgeSpec(source, name, ends, separator, weight, time, order)
+
+
+def _by_file(section: Section, sources: list[Source]) -> str:
+    if any(source.table is not None for source in sources):
+        raise section.error("a data frame has no file to be split by. Name a column as the split.")
+    return FILE_SPLIT
 
 
 def _labels(section: Section, nodes: dict[str, NodeSpec], edges: list[EdgeSpec]) -> LabelSpec:
@@ -175,15 +198,22 @@ def _labels(section: Section, nodes: dict[str, NodeSpec], edges: list[EdgeSpec])
         source = own.source
     else:
         source = section.source()
-    if isinstance(section.values.get("split"), dict):
+    if not isinstance(section.values.get("split"), dict):
+        split = section.text("split", "")
+    elif section.values["split"] == {"by": "file"}:
+        split = _by_file(section, [source])
+    else:
         raise section.error(
-            "only links are split by time. Name a column of train, validation and test."
+            "only links are split by time. Name a column of train, validation and test, or write "
+            'split = { by = "file" }.'
         )
-    label, split = section.text("label"), section.text("split", "")
-    id_column, separator = (
-        section.text("id", own.id if own else None),
-        section.text("separator", ""),
-    )
+    id_column = section.text("id", own.id if own else None)
+    if own and id_column == ROW and _paths(source) != _paths(own.source):
+        raise section.error(
+            f"the rows of {node!r} are numbered, so labels in another table need an `id` that "
+            "holds those numbers. Name it, or put the labels in the nodes' own table."
+        )
+    label, separator = section.text("label"), section.text("separator", "")
     return LabelSpec(source, kind, node, id_column, label, separator, split)
 
 
@@ -194,7 +224,9 @@ def _links(section: Section, edges: list[EdgeSpec]) -> LinkSpec:
     if not isinstance(section.values.get("split"), dict):
         return LinkSpec(name, section.text("split", ""))
     split = section.inner("split").allow(["by", "per"])
-    split.text("by", among=("time",))
+    if split.text("by", among=("time", "file")) == "file":
+        sources = [edge.source for edge in edges if edge.name == name]
+        return LinkSpec(name, _by_file(split.allow(["by"]), sources))
     if not all(edge.time for edge in edges if edge.name == name):
         raise split.error(f'{name!r} has no times. Add time = "<column>" to its [[edges]] entry.')
     return LinkSpec(name, by_time=True, per_source=bool(split.text("per", "", among=("source",))))
@@ -202,7 +234,7 @@ def _links(section: Section, edges: list[EdgeSpec]) -> LinkSpec:
 
 def _share_rows(a: Source, b: Source) -> bool:
     apart = any(b.where.get(column, value) != value for column, value in a.where.items())
-    return os.path.realpath(a.file) == os.path.realpath(b.file) and not apart
+    return bool(set(_paths(a)) & set(_paths(b))) and not apart
 
 
 def _refuse_leaks(section: Section, spec: GraphSpec) -> None:
@@ -246,7 +278,7 @@ def check_spec(values: Mapping[str, Any], origin: str, folder: Path) -> GraphSpe
         for name, entry in top.inner("nodes").values.items()
     }
     edges = [
-        _edge(Section(document, f"[[edges]] number {number}", entry))
+        _edge(Section(document, f"[[edges]] number {number}", entry), nodes)
         for number, entry in enumerate(top.values.get("edges", []), 1)
     ]
     if not nodes and not edges:

@@ -35,6 +35,12 @@ def opened_zip(path: Path) -> Iterator[zipfile.Path]:
         raise InputError(f"{path} is cut off or damaged ({error}). Fetch it again.") from error
 
 
+def files_in(top: zipfile.Path) -> list[zipfile.Path]:
+    """Every file in a zip, less the side files that macOS adds."""
+    members = [top / name for name in top.root.namelist()]
+    return [member for member in members if member.is_file() and not member.name.startswith(".")]
+
+
 def contents(file: Traversable) -> bytes:
     """A file's bytes. Read in pieces, a zip's member cannot grow beyond the size that it states."""
     with file.open("rb") as stream:

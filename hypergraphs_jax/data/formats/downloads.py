@@ -122,7 +122,14 @@ def _download(benchmark: Benchmark, path: Path) -> None:
             )
         except (OSError, ValueError) as error:
             cause = str(error) if isinstance(error, OSError) else "what came has the wrong SHA-256"
-            if isinstance(error, requests.ConnectionError | requests.Timeout):
+            if isinstance(error, requests.exceptions.SSLError):
+                cause = (
+                    f"TLS failed ({error}). Behind a proxy with its own certificate, name that "
+                    "in REQUESTS_CA_BUNDLE"
+                )
+            elif isinstance(error, requests.exceptions.ProxyError):
+                cause = "the proxy does not answer, or refuses"
+            elif isinstance(error, requests.ConnectionError | requests.Timeout):
                 cause = "there is no connection"
             remedy = f"it at {path}"
             if loose:

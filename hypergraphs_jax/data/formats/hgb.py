@@ -73,11 +73,26 @@ class _Numbering:
         return Relation(self.types[source], self.types[target], matrix)
 
 
+def _tabulated(text: str) -> dict[str, Any]:
+    """The names in an info.dat of tab-separated tables, as Freebase has, in the JSON layout."""
+    types, links, heading = {}, {}, []
+    for line in text.splitlines():
+        cells = [cell for cell in map(str.strip, line.split("\t")) if cell]
+        if not cells or not cells[0].isdecimal():
+            heading = cells
+        elif heading == ["TYPE", "MEANING"] and len(cells) == 2:
+            types[cells[0]] = cells[1].lower()
+        elif heading == ["LINK", "START", "END", "MEANING"] and len(cells) == 4:
+            links[cells[0]] = {"meaning": cells[3].lower()}
+    return {"node.dat": types, "link.dat": links}
+
+
 def _info(folder: Traversable) -> dict[str, Any]:
     """info.dat, which is optional and gives names only."""
     file = folder / "info.dat"
+    text = contents(file).decode("utf-8-sig", errors="replace") if file.is_file() else "{}"
     try:
-        return json.loads(contents(file)) if file.is_file() else {}
+        return _tabulated(text) if "TYPE\t" in text else json.loads(text)
     except (ValueError, RecursionError) as error:
         raise damaged(file, f"it is not JSON ({error})") from error
 
@@ -214,18 +229,18 @@ def _read_classes(folder: Traversable, numbering: _Numbering, graph: Graph, info
 
 
 def _with_test_links(
-    folder: Traversable, numbering: _Numbering, named: dict[int, tuple[str, Relation]]
+    folder: Traversable,
+    numbering: _Numbering,
+    named: dict[int, tuple[str, Relation]],
+    kind: int,
+    test: Relation,
 ) -> tuple[dict[str, Relation], Links]:
-    """The relations with the test links added and their mirror left out, and the task."""
-    (kind, test), *others = _read_links(file := folder / "link.dat.test", numbering).items()
+    """The relations with one's test links added and its mirror left out, and the task."""
+    file = folder / "link.dat.test"
     if kind not in named:
         raise damaged(file, f"it names relation {kind}, which link.dat lacks")
     name, train = named[kind]
     _check_ends(file, test, train)
-    if others:
-        log.warning(
-            "link.dat.test holds %d relations. The task is the first, %s.", len(others) + 1, name
-        )
     if twice := (train.adjacency * test.adjacency).nnz:
         log.warning("%d test links are in link.dat too. They are left out of training.", twice)
     whole = replace(train, adjacency=train.adjacency.maximum(test.adjacency))
@@ -263,7 +278,20 @@ def read_hgb(folder: Traversable) -> Dataset:
         for kind, r in _read_links(required(folder, "link.dat"), numbering).items()
     }
     if (folder / "link.dat.test").is_file():
-        relations, task = _with_test_links(folder, numbering, named)
-        return Dataset(Graph(nodes, relations), task)
+        tests = _read_links(folder / "link.dat.test", numbering).items()
+        tasks = [_with_test_links(folder, numbering, named, *test) for test in tests]
+        first, *further = (Dataset(Graph(nodes, relations), task) for relations, task in tasks)
+        fixed = all(task.pairs is not None for _, task in tasks)
+        if further:
+            log.warning(
+                "link.dat.test holds %d relations. The task is the first, %s. %s",
+                *(len(tasks), tasks[0][1].relation),
+                "HGB's scores are means over all, so each other one gets a training of its own."
+                if fixed
+                else "HGB's scores need fixed pairs for each.",
+            )
+        if not fixed:
+            return replace(first, task=replace(tasks[0][1], pairs=None))
+        return replace(first, further=further)
     graph = Graph(nodes, without_mirrors(named.values()))
     return Dataset(graph, _read_classes(folder, numbering, graph, info))

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from hypergraphs_jax.data.dataset import Classes, NodeTask, Values
+from hypergraphs_jax.data.dataset import NO_LABEL, Classes, NodeTask, Values
 from hypergraphs_jax.data.limits import HEAVIEST, LIGHTEST
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.matrices import Matrix
@@ -100,7 +100,19 @@ def labelled(labels: np.ndarray) -> np.ndarray:
 
 
 def node_task(node_type: str, labels: np.ndarray, split: np.ndarray | None) -> NodeTask:
-    """Floats ``[N]`` are values. Integers, text and multi-hot rows ``[N, C]`` are classes."""
+    """Floats ``[N]`` are values. Integers, text and multi-hot rows ``[N, C]`` are classes.
+
+    Among multi-hot rows, one of zeros that has a split is known to have no label.
+    """
+    task = _node_task(node_type, labels, split)
+    if split is not None and (lacking := np.count_nonzero(split[~task.labelled])):
+        log.warning(
+            "%d nodes of %r have a split and no label, and are not used.", lacking, node_type
+        )
+    return task
+
+
+def _node_task(node_type: str, labels: np.ndarray, split: np.ndarray | None) -> NodeTask:
     what, known = f"The labels of {node_type!r}", labelled(labels)
     if labels.ndim == 1 and labels.dtype.kind == "f":
         if np.isinf(labels).any():
@@ -119,4 +131,6 @@ def node_task(node_type: str, labels: np.ndarray, split: np.ndarray | None) -> N
         )
     several = bool(known.sum(axis=1).max(initial=0) > 1)
     rows, columns = known.nonzero()
-    return Classes.of(node_type, len(labels), rows, columns, multilabel=several, split=split)
+    none = np.flatnonzero(~labels.any(axis=1) & (several and split is not None and split > 0))
+    rows, names = np.r_[rows, none], [*columns, *[NO_LABEL] * len(none)]
+    return Classes.of(node_type, len(labels), rows, names, multilabel=several, split=split)

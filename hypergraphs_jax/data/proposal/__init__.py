@@ -6,7 +6,7 @@ from pathlib import Path
 from hypergraphs_jax.data.proposal.entries import Entries
 from hypergraphs_jax.data.proposal.goal import choose_goal
 from hypergraphs_jax.data.proposal.schema import infer_schema
-from hypergraphs_jax.data.proposal.sheets import open_sheet
+from hypergraphs_jax.data.proposal.sheets import open_sheets
 from hypergraphs_jax.data.tables.source import folded
 from hypergraphs_jax.errors import InputError
 
@@ -20,7 +20,8 @@ def propose(
     """
     if label and link:
         raise InputError("A graph has one task. Give a label or a link, not both.")
-    schema = infer_schema([open_sheet(Path(file)) for file in dict.fromkeys(files)], folded(label))
+    sheets = open_sheets([*dict.fromkeys(map(Path, files))])
+    schema = infer_schema(sheets, folded(label), linking=bool(link))
     if not schema.nodes and not schema.edges:
         raise InputError("The files hold no nodes and no edges. Give tables with ids in them.")
     entries = Entries(schema, choose_goal(schema, label, link), folder)

@@ -1,10 +1,9 @@
 """Choose what to predict."""
 
-import pyarrow as pa
-
 from hypergraphs_jax.data.proposal import names
 from hypergraphs_jax.data.proposal.columns import Column
-from hypergraphs_jax.data.proposal.schema import Edges, Keyed, Schema
+from hypergraphs_jax.data.proposal.joins import Keyed
+from hypergraphs_jax.data.proposal.schema import Edges, Schema
 from hypergraphs_jax.data.tables.source import folded
 from hypergraphs_jax.errors import InputError, choices
 
@@ -13,7 +12,9 @@ _MOST_GRADES = 20  # whole numbers with more values than this are amounts, not c
 
 def task_kind(column: Column) -> str:
     """Whether a label is to ``classify`` or to ``regress``."""
-    graded = column.whole and column.distinct <= min(_MOST_GRADES, len(column.items) / 2)
+    graded = (column.whole or column.graded) and column.distinct <= min(
+        _MOST_GRADES, len(column.items) / 2
+    )
     named = column.whole and column.words & {"class", "label", *names.TOPIC, *names.ID}
     return "regress" if column.kind == "number" and not (graded or named) else "classify"
 
@@ -44,7 +45,8 @@ def _signs(column: Column, table: Keyed, schema: Schema) -> int:
     filed = (alone and table in schema.sides) or names.LABEL & {*names.words(table.sheet.stem)}
     named = column.words & names.LABEL and column.words <= names.LABEL | names.ID | names.NAME
     topic = column.words & names.TOPIC and column.kind != "number"
-    return 2 * bool(named) + 2 * bool(filed) + bool(topic)
+    withheld = column.name in table.sheet.lacking
+    return 2 * bool(named) + 2 * bool(filed) + bool(topic) + 4 * withheld
 
 
 def _named_label(schema: Schema, label: str) -> tuple[Column, Keyed]:
@@ -52,12 +54,6 @@ def _named_label(schema: Schema, label: str) -> tuple[Column, Keyed]:
     pairs = [(c, table) for table in tables for c in table.sheet.columns if c is not table.key]
     if found := [pair for pair in pairs if folded(pair[0].name) == folded(label)]:
         return max(found, key=lambda pair: len(pair[0].items))
-    for edges in schema.edges:
-        if any(folded(name) == folded(label) for name in edges.sheet.table.cells):
-            raise InputError(
-                f"{edges.sheet.source.file} has no id with one row for each node, so {label!r} "
-                f"cannot be a label. Add a column called id, or predict links: --link {edges.name}"
-            )
     known = dict.fromkeys(column.name for column, _ in pairs)
     raise InputError(f"No table of nodes has a column {label!r}. {choices(label, known)}")
 
@@ -67,7 +63,12 @@ def _named_link(schema: Schema, link: str) -> Edges:
         if folded(link) == folded(edges.name):
             return edges
     for edges in schema.edges:
-        if folded(link) in (folded(column.name) for column in edges.targets):
+        files = [
+            file.name.partition(".")[0]
+            for file in edges.sheet.source.listed
+            if edges.sheet.source.more
+        ]
+        if folded(link) in map(folded, [*files, *(column.name for column in edges.targets)]):
             return edges
     known = [edges.name for edges in schema.edges]
     raise InputError(f"The tables have no relation {link!r}. {choices(link, known)}")
@@ -91,16 +92,3 @@ def choose_goal(schema: Schema, label: str, link: str) -> tuple[Column, Keyed] |
     signs = _signs(*best, schema) + 2 * any(c.kind == "split" for c in best[1].sheet.columns)
     classes = task_kind(best[0]) == "classify"
     return best if not split and (signs > logged or (classes and not logged)) else edges
-
-
-def gives_away(column: Column, label: Column) -> bool:
-    """Whether a column is the label: under its name, or with other names for its values."""
-    if folded(column.name) == folded(label.name):
-        return True
-    if (
-        column.table is not label.table
-        or not column.distinct == label.distinct <= len(label.items) / 2
-    ):
-        return False
-    pairs = pa.table([column.cells, label.cells], ["a", "b"]).drop_null()
-    return len(pairs.group_by(["a", "b"]).aggregate([])) == label.distinct

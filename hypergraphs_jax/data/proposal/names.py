@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from hypergraphs_jax.data.tables.source import SPLITS
+
 
 def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -17,8 +19,9 @@ KIND = _set("kind type relation relationship metaedge predicate rel")
 LABEL = _set("label class target y outcome")
 TOPIC = _set("genre category topic field subject section area")
 WEIGHT = _set("weight rating score count strength star")
-SPLIT = _set("train training valid validation val dev test")
+SPLIT = frozenset(SPLITS)
 TIME = _set("time timestamp date datetime year ts")
+RECORD = _set("order invoice basket cart session transaction receipt visit event")
 PEOPLE = _set("actor cast director writer producer author creator artist composer editor person")
 _FILLER = ID | NAME | END | _set("a b x y u v column entity vertice data metadata info feature")
 _FILLER |= SPLIT | _set("label split edge")
@@ -34,6 +37,12 @@ def words(name: str) -> list[str]:
 def subject(name: str) -> str:
     """The thing that a name speaks of: "actor" for ``actor_1_name``, none for ``source_id``."""
     return "_".join(word for word in words(name) if word not in _FILLER)
+
+
+def whole_of(part: str) -> str:
+    """The table that a file's name is a part of: "sales" for ``sales_2024`` or ``train_sales``."""
+    pieces = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", part))
+    return "_".join(piece for piece in pieces if piece.lower() not in SPLIT | {"part"})
 
 
 def fresh(name: str, taken: Iterable[str]) -> str:

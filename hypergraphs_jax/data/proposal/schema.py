@@ -1,33 +1,18 @@
 """Tell node tables from edge tables, and find which columns name the same things."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import combinations, product
+from itertools import product
 
 import pyarrow.compute as pc
 
 from hypergraphs_jax.data.proposal import names
 from hypergraphs_jax.data.proposal.columns import Column
+from hypergraphs_jax.data.proposal.joins import Keyed, by_values, fit, home_of, may_name
 from hypergraphs_jax.data.proposal.sheets import Sheet
 from hypergraphs_jax.data.tables.source import folded
 from hypergraphs_jax.errors import InputError
-
-_NAMING = ("list", "few", "many", "unique", "constant")  # kinds of column that may hold ids
-
-
-@dataclass(eq=False)
-class Keyed:
-    """A table with a row per node."""
-
-    sheet: Sheet
-    key: Column
-
-    @property
-    def subject(self) -> str:
-        """What a row is, as far as any name tells."""
-        named = self.key.subject if self.key.words & names.ID else ""
-        kind = next(iter(self.sheet.source.where.values()), "")
-        return kind or named or names.subject(self.sheet.stem) or self.key.subject
 
 
 @dataclass(eq=False)
@@ -49,37 +34,7 @@ class Schema:
     sides: list[Keyed]  # further tables about the same nodes, such as labels
     edges: list[Edges]
     home: dict[Column, Keyed]  # the node table whose ids a column holds
-
-
-def _may_name(column: Column) -> bool:
-    coded = column.whole or column.words & names.ID
-    return (
-        len(column.values) > 0 and column.kind != "split" and bool(coded or column.kind in _NAMING)
-    )
-
-
-def _fit(column: Column, table: Keyed, *, end: bool) -> float:
-    """How well a column matches a table's ids. Whole numbers match anything, so names must too."""
-    key, subject = table.key, column.subject
-    if column is key or not _may_name(column):
-        return 0
-    named = subject and subject in map(names.subject, (table.subject, table.sheet.stem, key.name))
-    vague = not subject and (end or column.words & (names.ID | names.END - names.LABEL))
-    if not named and column.whole and not vague:
-        return 0
-    share = column.within([key])
-    return (
-        share + bool(named)
-        if share > (0 if named else 0.5 if end and not column.whole else 0.9)
-        else 0
-    )
-
-
-def _home(column: Column, tables: Iterable[Keyed], *, end: bool = False) -> Keyed | None:
-    """The smallest of the tables that match best."""
-    fits = {table: _fit(column, table, end=end) for table in tables}
-    best = max(fits, key=lambda table: (fits[table], -len(table.key.cells)), default=None)
-    return best if best and fits[best] else None
+    guessed: dict[Column, Keyed] = field(default_factory=dict)  # those that no name supports
 
 
 def _points(column: Column, sheet: Sheet) -> bool:
@@ -87,11 +42,15 @@ def _points(column: Column, sheet: Sheet) -> bool:
     return bool(named) and not column.words & names.KIND and column.kind != "date"
 
 
+def _has(sheet: Sheet, name: str) -> bool:
+    return any(folded(column.name) == name for column in sheet.columns)
+
+
 def _keyed(sheet: Sheet, sheets: list[Sheet], label: str) -> Keyed | None:
     """The sheet with its id, unless it is a table of edges, whose rows may have ids too."""
     foreign = [c for other in sheets if other is not sheet for c in other.columns[:50]]
     options = [Keyed(sheet, key) for key in sheet.keys if folded(key.name) != label]
-    used = {option: any(_fit(c, option, end=False) for c in foreign) for option in options}
+    used = {option: any(fit(c, option, end=False) for c in foreign) for option in options}
 
     def merit(option: Keyed) -> tuple[bool, bool, bool, bool, int]:
         key = option.key
@@ -99,6 +58,9 @@ def _keyed(sheet: Sheet, sheets: list[Sheet], label: str) -> Keyed | None:
         return sheet.owns(key), used[option], named, first, key.distinct
 
     if not (best := max(options, key=merit, default=None)):
+        return None
+    amount = best.key.kind == "number" and not (best.key.words & names.ID or best.key.serial)
+    if amount and len(sheets) == 1 and not sheet.source.columns:  # its values differ by chance
         return None
     others = [c for c in sheet.columns if not (c is best.key and sheet.owns(c))]
     aliases = [key for key in sheet.keys if used[best] and key is not best.key]
@@ -117,6 +79,23 @@ def _family(column: Column, columns: list[Column]) -> list[Column]:
     return sorted(alike, key=lambda c: c.name) or [column]
 
 
+def _end_options(sheet: Sheet, kinds: list[Column]) -> list[Column]:
+    options = [c for c in sheet.columns if c not in kinds and may_name(c)]
+    return [c for c in options if _points(c, sheet) or not c.words & (names.TIME | names.WEIGHT)]
+
+
+def _groups_rows(column: Column, sheet: Sheet) -> bool:
+    """Whether this is an order's id beside those of its user and its items."""
+    others = [c for c in sheet.columns if c is not column and may_name(c) and not c.timed]
+    others = [c for c in others if _points(c, sheet) or c.kind == "many"]
+    if len(others) < 2 or column.subject in ("user", "item"):
+        return False
+    if column.words & names.RECORD or column.distinct == len(column.cells):
+        return True
+    times = [c for c in sheet.columns if c.timed and c.distinct > 1]
+    return any(map(column.determines, times)) and any(map(column.determines, others))
+
+
 def _edge_tables(sheet: Sheet, tables: list[Keyed]) -> Iterator[Edges]:
     """The relations in a table without ids: one for each value of a column that names them."""
     by = [c for c in sheet.columns if c.words & names.KIND and len(c.values) < len(c.cells)]
@@ -124,14 +103,13 @@ def _edge_tables(sheet: Sheet, tables: list[Keyed]) -> Iterator[Edges]:
         fewest = min(sheet.columns[1:], key=lambda column: column.distinct)
         by = [fewest] if fewest is sheet.columns[1] or fewest.kind == "few" else []
     by = by if len(sheet.columns) - len(by) >= 2 else []
-    described = names.TIME | names.WEIGHT
-    options = [c for c in sheet.columns if c not in by and _may_name(c)]
-    options = [c for c in options if _points(c, sheet) or not c.words & described]
+    options = _end_options(sheet, by)
     ends = sorted(
         options,
         key=lambda c: (
             c in sheet.keys and sheet.owns(c),
-            len(options) > 2 and not sheet.source.columns and not _home(c, tables),
+            _groups_rows(c, sheet),
+            len(options) > 2 and not sheet.source.columns and not home_of(c, tables),
             not _points(c, sheet),
             c.kind == "constant" or (c.whole and not sheet.source.columns),
         ),
@@ -164,8 +142,9 @@ def _by_kind(table: Keyed, edges: list[Edges], label: str) -> list[Keyed]:
     kinds = [
         c for c in table.sheet.columns if c.words & (names.KIND | names.LABEL) and c.kind == "few"
     ]
+    kinds = [] if table.numbered else kinds
     for kind in (c for c in kinds if folded(c.name) != label and not c.cells.null_count):
-        ends = [c for e in edges for c in (e.source, *e.targets) if _fit(c, table, end=True)]
+        ends = [c for e in edges for c in (e.source, *e.targets) if fit(c, table, end=True)]
         seen = [
             kind.cells.take(pc.index_in(c.items, table.key.cells)).drop_null().unique()
             for c in ends
@@ -176,16 +155,30 @@ def _by_kind(table: Keyed, edges: list[Edges], label: str) -> list[Keyed]:
     return [table]
 
 
+def _restarts(column: Column, sheet: Sheet) -> bool:
+    """Whether this is a bare id in a table's parts: unless it is the key, each counts anew."""
+    return bool(sheet.source.more) and sheet.owns(column) and not column.subject
+
+
+def _families(table: Keyed) -> Iterator[list[Column]]:
+    """The columns of a node table that could name other things, with those of like names."""
+    columns = [c for c in table.sheet.columns if c is not table.key and may_name(c)]
+    columns = [
+        c for c in columns if c.name not in table.sheet.lacking and not _restarts(c, table.sheet)
+    ]
+    alike = defaultdict(list)
+    for column in columns:
+        alike[column.words, column.whole, column.subject or column.name].append(column)
+    for family in (sorted(family, key=lambda c: c.name) for family in alike.values()):
+        if not (family[0].words & names.NAME and family[0].subject in ("", table.subject)):
+            yield family
+
+
 def _embedded(table: Keyed, schema: Schema) -> Iterator[Edges]:
     """The relations in a node table: its columns that name other things."""
-    columns = [c for c in table.sheet.columns if c is not table.key and _may_name(c)]
-    for column in columns:
-        family = _family(column, [c for c in columns if c.whole == column.whole])
-        if column is not family[0] or (
-            column.words & names.NAME and column.subject in ("", table.subject)
-        ):
-            continue
-        if home := _home(column, schema.nodes):
+    for family in _families(table):
+        column = family[0]
+        if home := schema.home.get(column):
             schema.home |= dict.fromkeys(family, home)
         person = column.words & names.PEOPLE and column.kind in ("few", "unique")
         coded = column.words & names.ID and column.distinct < 0.9 * len(column.items)
@@ -193,33 +186,27 @@ def _embedded(table: Keyed, schema: Schema) -> Iterator[Edges]:
             yield Edges(column.subject or column.name, table.sheet, table.key, family)
 
 
-def _adopt(schema: Schema) -> None:
-    """Give a table that nothing names the end that holds most of its ids and few others."""
-    for table in schema.nodes:
-        loose = [c for e in schema.edges for c in (e.source, *e.targets) if c not in schema.home]
-        if loose and not any(
-            home is table and c is not table.key for c, home in schema.home.items()
-        ):
-            end = max(loose, key=lambda c: c.within([table.key]) * table.key.within([c]))
-            if end.within([table.key]) > 0.9:
-                schema.home |= {c: table for c in loose if c.name == end.name}
+def _rows_are_nodes(sheet: Sheet, tables: list[Keyed], label: str, linking: bool) -> bool:
+    """For a table with no id: whether it holds the label, or nothing like the ends of an edge."""
+    if label and _has(sheet, label) and not any(_has(table.sheet, label) for table in tables):
+        return True
+    options = [column for column in _end_options(sheet, []) if not _restarts(column, sheet)]
+    if len(options) < 2 or linking or sheet.source.columns or len(sheet.columns) <= 3:
+        return len(options) < 2
+    recurring = ("list", "many")
+    return not any(_points(c, sheet) or c.kind in recurring or home_of(c, tables) for c in options)
 
 
-def _refuse_split_files(sheets: list[Sheet]) -> None:
-    """Read as two relations or types, the test rows would be input to training."""
-    parts = [sheet for sheet in sheets if names.SPLIT & {*names.words(sheet.stem)}]
-    for a, b in combinations(parts, 2):
-        if a.table.cells.keys() == b.table.cells.keys():
-            raise InputError(
-                f"{a.source.file} and {b.source.file} look like parts of one table. Join them, "
-                "with a column that says train, validation or test."
-            )
+def infer_schema(sheets: list[Sheet], label: str, *, linking: bool = False) -> Schema:
+    """Sort the sheets into node tables and relations.
 
-
-def infer_schema(sheets: list[Sheet], label: str) -> Schema:
-    """Sort the sheets into node tables and relations. ``label`` is a folded name, or empty."""
-    _refuse_split_files(sheets)
+    ``label`` is a folded name, or empty. ``linking`` says that links are to be predicted.
+    """
     keyed = {sheet: _keyed(sheet, sheets, label) for sheet in sheets}
+    tables = [table for table in keyed.values() if table]
+    for sheet in (sheet for sheet in sheets if not keyed[sheet]):
+        if _rows_are_nodes(sheet, tables, label, linking):
+            keyed[sheet] = Keyed(sheet, sheet.numbering)
     tables = [table for table in keyed.values() if table]
     edges = [e for sheet in sheets if not keyed[sheet] for e in _edge_tables(sheet, tables)]
     tables = [part for table in tables for part in _by_kind(table, edges, label)]
@@ -227,14 +214,18 @@ def infer_schema(sheets: list[Sheet], label: str) -> Schema:
     for table in sorted(tables, key=lambda t: (-len(t.sheet.columns), -len(t.key.cells))):
         table.key.subject = table.key.subject or names.subject(table.subject)
         others = [t for t in schema.nodes if t.sheet.source.file != table.sheet.source.file]
-        home = _home(table.key, others, end=True)
+        home = home_of(table.key, others, end=True)
         (schema.sides if home else schema.nodes).append(table)
         schema.home[table.key] = home or table
     schema.nodes.sort(key=tables.index)
-    for column in [c for e in edges for c in (e.source, *e.targets)]:
-        if home := _home(column, schema.nodes, end=True):
-            schema.home[column] = home
-    _adopt(schema)
+    ends = [c for e in edges for c in (e.source, *e.targets)]
+    inner = [family[0] for table in tables for family in _families(table)]
+    homes = {c: home_of(c, schema.nodes) for c in inner}
+    homes |= {c: home_of(c, schema.nodes, end=True) for c in ends}
+    schema.home |= {column: home for column, home in homes.items() if home}
+    loose = [c for c in (*ends, *inner) if folded(c.name) != label]
+    schema.guessed = by_values(loose, schema.nodes, schema.home)
+    schema.home |= schema.guessed
     for table in tables:
         found = list(_embedded(table, schema))
         if table in schema.sides and len(found) == 1:  # edges, one to a source by chance

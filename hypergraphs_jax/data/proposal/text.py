@@ -1,6 +1,7 @@
 """Write entries as TOML that is easy to edit."""
 
 import json
+import logging
 import re
 import textwrap
 from dataclasses import dataclass, field
@@ -8,7 +9,13 @@ from typing import Any
 
 from hypergraphs_jax.data.described.spec import FEATURE_KINDS
 
+log = logging.getLogger(__name__)
+
 _MOST_LISTED = 20
+
+
+def _one_line(note: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]", " ", note)
 
 
 @dataclass
@@ -19,9 +26,14 @@ class Entry:
     values: dict[str, Any]
     notes: list[str] = field(default_factory=list)
 
-    def left_out(self, name: str, reason: str) -> None:
+    def warn(self, note: str) -> None:
+        """Add a comment that the user must not miss, and so log it too."""
+        self.notes.append(note)
+        log.warning("%s", _one_line(note))
+
+    def left_out(self, name: str, reason: str, *, aloud: bool = False) -> None:
         """Say why something is not used."""
-        self.notes.append(f"Left out: {name} ({reason.rstrip('.')}).")
+        (self.warn if aloud else self.notes.append)(f"Left out: {name} ({reason.rstrip('.')}).")
 
     def __str__(self) -> str:
         lines = [self.title]
@@ -31,7 +43,7 @@ class Entry:
             elif value:
                 lines.append(f"{key} = {_value(value)}")
         for note in self.notes:
-            plain = re.sub(r"[\x00-\x1f\x7f]", " ", note)
+            plain = _one_line(note)
             lines += textwrap.wrap(plain, 100, initial_indent="# ", subsequent_indent="#   ")
         return "\n".join(lines).strip() + "\n"
 

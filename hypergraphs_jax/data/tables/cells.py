@@ -7,17 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION
+from hypergraphs_jax.data.dataset import UNUSED
 from hypergraphs_jax.data.described.ids import coded
 from hypergraphs_jax.data.tables.reading import Table, flags
+from hypergraphs_jax.data.tables.source import SPLITS
 from hypergraphs_jax.data.tables.times import Reading, dates, looks_dated
 
 _NO_NUMBER = ["na", "n/a", "nan", "nat", "null", "none", "#n/a", "\\n"]
-_SPLITS = {
-    **dict.fromkeys(["train", "training"], TRAIN),
-    **dict.fromkeys(["validation", "valid", "val", "dev"], VALIDATION),
-    **dict.fromkeys(["test", "testing"], TEST),
-}
 _SPACES = " '\u00a0\u202f\u2019"  # all of these group thousands somewhere
 
 
@@ -29,8 +25,24 @@ def items(table: Table, column: str, separator: str = "") -> tuple[np.ndarray, p
         lists = pc.split_pattern(cells.cast(pa.string()), separator)
         rows = np.repeat(rows, pc.list_value_length(lists).fill_null(0).to_numpy())
         cells = pc.utf8_trim_whitespace(pc.list_flatten(lists))
-        cells = pc.if_else(pc.is_in(cells, pa.array(["", *table.source.missing])), None, cells)
+        cells = pc.if_else(pc.is_in(cells, pa.array(["", *table.source.gaps(column)])), None, cells)
     return (rows[flags(cells.is_valid())], cells.drop_null()) if cells.null_count else (rows, cells)
+
+
+def joining_mark(distinct: pa.Array) -> str:
+    """The mark that joins items in these distinct cells, such as the comma of ``2,4``, if any does.
+
+    Items come again on both sides of it and never twice in a cell, which decimals do not.
+    """
+    for mark in "|;,":
+        if not pc.any(pc.match_substring(distinct, mark)).as_py():
+            continue
+        cells = [[item.strip() for item in text.split(mark)] for text in distinct.to_pylist()]
+        firsts, later = {items[0] for items in cells}, {i for items in cells for i in items[1:]}
+        once = all(len(set(items)) == len(items) for items in cells)
+        if once and len(later) > 1 and len(later & firsts) >= 0.5 * len(later):
+            return mark
+    return ""
 
 
 def _read_as(cells: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
@@ -129,12 +141,12 @@ def numbers_or_dates(table: Table, column: str, usual: str = "", date_order: str
 def splits(table: Table, column: str) -> np.ndarray:
     """The split that each row names. An empty cell is unused."""
     cells = pc.utf8_lower(table.cells[column])
-    found = pc.index_in(cells, pa.array(list(_SPLITS)))
+    found = pc.index_in(cells, pa.array(list(SPLITS)))
     if (unknown := flags(pc.and_(cells.is_valid(), found.is_null()))).any():
         index = int(unknown.argmax())
         name = table.cells[column][index].as_py()
         raise table.error(index, column, f"{name!r} is no split. Write train, validation or test.")
-    return np.array([*_SPLITS.values(), UNUSED], np.int8)[found.fill_null(-1).to_numpy()]
+    return np.array([*SPLITS.values(), UNUSED], np.int8)[found.fill_null(-1).to_numpy()]
 
 
 def one_row_per_id(table: Table, id_column: str) -> Table:
@@ -154,10 +166,12 @@ def one_row_per_id(table: Table, id_column: str) -> Table:
         text = column.cast(pa.string()).fill_null("")
         if (differs := flags(pc.not_equal(text, text.take(first[codes])))).any():
             index = int(differs.argmax())
+            earlier = first[codes[index]]
+            file = "" if table.parts is None else f" of {table.file_of(earlier).name}"
             raise table.error(
                 index,
                 name,
-                f"the id {ids[index].as_py()!r} has another value in row "
-                f'{table.rows[first[codes[index]]]}. Correct one, or set duplicates = "first".',
+                f"the id {ids[index].as_py()!r} has another value in row {table.rows[earlier]}"
+                f'{file}. Correct one, or set duplicates = "first".',
             )
     return table.take(first)

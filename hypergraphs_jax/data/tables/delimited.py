@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
+from hypergraphs_jax.data.formats.archives import contents, files_in, opened_zip
 from hypergraphs_jax.data.limits import PIECE, check_unpacked
 from hypergraphs_jax.data.tables.source import NoRowsError, Source, folded, positions
 from hypergraphs_jax.errors import InputError
@@ -42,9 +43,18 @@ class Row(NamedTuple):
 
 
 def _unpacked(file: Path) -> pa.Buffer:
+    if file.suffix.lower() == ".zip":
+        with opened_zip(file) as top:
+            found = files_in(top)
+            if len(found) != 1:
+                raise InputError(
+                    f"{file} holds {len(found)} files, and a zip is read as a table only if it "
+                    "holds one. Unpack it, and name the tables."
+                )
+            return pa.py_buffer(contents(found[0]))
     with (
         pa.OSFile(str(file)) as packed,
-        pa.input_stream(packed, _PACKINGS.get(file.suffix)) as stream,
+        pa.input_stream(packed, _PACKINGS.get(file.suffix.lower())) as stream,
     ):
         if not isinstance(stream, pa.CompressedInputStream):
             return stream.read_buffer()
@@ -127,8 +137,13 @@ def _holds(text: pa.Buffer, mark: bytes) -> bool:
     return any(mark in text[start : start + _MARGIN].to_pybytes() for start in starts)
 
 
-def read_delimited(source: Source, wanted: Sequence[str]) -> tuple[pa.Table, Row]:
-    """The wanted columns as they are written, and the header above them."""
+def read_delimited(
+    source: Source, wanted: Sequence[str], *, every: bool = False
+) -> tuple[dict[str, pa.ChunkedArray], pa.Table, Row]:
+    """The wanted columns as they are written, all that were parsed, and the header above them.
+
+    With ``every``, all columns are parsed.
+    """
     text = read_text(source)
     header = _header(source, text, wanted)
     places = positions(source.file, header.cells, wanted)
@@ -157,7 +172,7 @@ def read_delimited(source: Source, wanted: Sequence[str]) -> tuple[pa.Table, Row
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(names, pa.string()),
-                include_columns=list(needed),
+                include_columns=names if every else list(needed),
             ),
         )
 
@@ -180,4 +195,4 @@ def read_delimited(source: Source, wanted: Sequence[str]) -> tuple[pa.Table, Row
         raise InputError(
             f"{source.file}, row {header.number + len(table)}: a quote never closes. Close it."
         )
-    return pa.table({name: table[names[i]] for name, i in places.items()}), header
+    return {name: table[names[i]] for name, i in places.items()}, table, header

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,18 @@ import pyarrow.compute as pc
 from hypergraphs_jax.data.limits import check_count
 from hypergraphs_jax.data.tables.delimited import read_delimited
 from hypergraphs_jax.data.tables.parquet import read_parquet
-from hypergraphs_jax.data.tables.source import AbsentError, NoRowsError, Source, composed, positions
+from hypergraphs_jax.data.tables.source import (
+    FILE_SPLIT,
+    ROW,
+    AbsentError,
+    NoRowsError,
+    Source,
+    composed,
+    folded,
+    positions,
+)
+from hypergraphs_jax.data.tables.spelling import plain
+from hypergraphs_jax.data.tables.stored import as_cells
 from hypergraphs_jax.errors import InputError
 
 JOINER = "|"  # between the items of a column that is stored as lists
@@ -30,16 +42,22 @@ class Table:
     rows: np.ndarray  # each row's number as a spreadsheet shows it
     delimiter: str = ""
     lists: frozenset[str] = frozenset()  # the columns whose items were joined with JOINER
+    parts: np.ndarray | None = None  # each row's place in `Source.parts`, if there are several
 
     def take(self, index: np.ndarray) -> "Table":
         """These rows."""
         cells = {name: column.take(index) for name, column in self.cells.items()}
-        return replace(self, cells=cells, rows=self.rows[index])
+        parts = None if self.parts is None else self.parts[index]
+        return replace(self, cells=cells, rows=self.rows[index], parts=parts)
+
+    def file_of(self, index: int) -> Path:
+        """The file that a row is from."""
+        return (self.source if self.parts is None else self.source.parts[self.parts[index]]).file
 
     def error(self, index: int, column: str, problem: str) -> InputError:
         """The error for one cell."""
         return InputError(
-            f"{self.source.file}, row {self.rows[index]}, column {column!r}: {problem}"
+            f"{self.file_of(index)}, row {self.rows[index]}, column {column!r}: {problem}"
         )
 
 
@@ -51,7 +69,7 @@ def flags(column: pa.ChunkedArray) -> np.ndarray:
 @contextmanager
 def reading(source: Source) -> Iterator[None]:
     """Turn a failure to open or parse the file into an `InputError`."""
-    if source.table is None and not source.file.is_file():
+    if source.table is None and not source.file.exists():
         raise AbsentError(f"{source.file} does not exist. Paths are relative to the graph.toml.")
     try:
         yield
@@ -73,20 +91,6 @@ def _row_numbers(source: Source, first: int, count: int) -> np.ndarray:
     return np.arange(first, first + count, dtype=np.int32)
 
 
-def _cells(column: pa.ChunkedArray, *, keep_numbers: bool = False) -> pa.ChunkedArray:
-    if pa.types.is_floating(column.type):
-        column = column.cast(pa.float32()) if column.type == pa.float16() else column
-        # Data frames store whole numbers with gaps as floats, with NaN for the gaps.
-        if pc.any(gaps := pc.is_nan(column)).as_py():
-            column = pc.if_else(gaps, None, column)
-        if pc.all(
-            pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
-        ).as_py():
-            column = column.cast(pa.int64())
-    numbers = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    return column if numbers and keep_numbers else column.cast(pa.string())
-
-
 def _joined(table: Table, name: str) -> pa.ChunkedArray:
     """A column of lists as one text per row."""
     lists = table.cells[name]
@@ -95,7 +99,7 @@ def _joined(table: Table, name: str) -> pa.ChunkedArray:
             f"{table.source.file}: column {name!r} holds {lists.type}. Store text, numbers or "
             "plain lists of them."
         )
-    items = _cells(pc.list_flatten(lists)).fill_null("")
+    items = as_cells(pc.list_flatten(lists)).fill_null("")
     ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
     if (clash := flags(pc.match_substring(items, JOINER))).any():
         row = int(np.searchsorted(ends, clash.argmax(), "right"))
@@ -113,18 +117,27 @@ def _read_typed(source: Source, wanted: Sequence[str], as_stored: Collection[str
     cells = {name: frame[title] for name, title in stored.items()}
     lists = frozenset(name for name, column in cells.items() if pa.types.is_nested(column.type))
     table = Table(source, cells, _row_numbers(source, 1, len(frame)), lists=lists)
-    kept = set() if source.missing else set(as_stored).difference(source.where)
+    kept = {name for name in as_stored if name not in source.where and not source.gaps(name)}
     cells = {
-        name: _joined(table, name) if name in lists else _cells(column, keep_numbers=name in kept)
+        name: _joined(table, name) if name in lists else as_cells(column, keep_numbers=name in kept)
         for name, column in cells.items()
     }
     return replace(table, cells=cells)
 
 
-def _read_text(source: Source, wanted: Sequence[str]) -> Table:
-    table, header = read_delimited(source, wanted)
-    rows = _row_numbers(source, header.number + 1, len(table))
-    return Table(source, {name: table[name] for name in wanted}, rows, header.delimiter)
+def _filled(table: Table, columns: Collection[pa.ChunkedArray]) -> Table:
+    """The rows that have something in one of these tidy columns."""
+    if not columns or not all(column.null_count for column in columns):
+        return table
+    return table.take(np.flatnonzero(np.any([flags(c.is_valid()) for c in columns], axis=0)))
+
+
+def _read_text(source: Source, wanted: Sequence[str], numbered: bool) -> Table:
+    """Delimited text. If rows are to be ``numbered``, those that are empty throughout go."""
+    cells, others, header = read_delimited(source, wanted, every=numbered)
+    rows = _row_numbers(source, header.number + 1, len(others))
+    table = Table(source, cells, rows, header.delimiter)
+    return _filled(table, [_tidy(column, []) for column in others.columns]) if numbered else table
 
 
 def _tidy(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
@@ -146,28 +159,87 @@ def _tidy(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
 
 
 def chosen(table: Table) -> Table:
-    """The rows that pass ``where`` and have something in them."""
-    columns = table.cells.values()
-    tests = [pc.equal(table.cells[name], composed(v)) for name, v in table.source.where.items()]
-    if tests:
-        return table.take(np.flatnonzero(np.all([flags(test) for test in tests], axis=0)))
-    if all(column.null_count for column in columns):
-        return table.take(np.flatnonzero(np.any([flags(c.is_valid()) for c in columns], axis=0)))
+    """The rows that pass ``where``."""
+    wanted = {name: plain(pa.array([composed(v)]))[0] for name, v in table.source.where.items()}
+    tests = [pc.equal(plain(table.cells[name]), value) for name, value in wanted.items()]
+    return table.take(np.flatnonzero(np.all([*map(flags, tests)], axis=0))) if tests else table
+
+
+def _read_part(
+    source: Source, names: Sequence[str], as_stored: Collection[str], optional: Collection[str]
+) -> Table:
+    """The rows of one file or frame that have something in them. It may lack optional columns."""
+    given = {folded(name): value for name, value in source.constants.items()}
+    constants = {name: given[folded(name)] for name in names if folded(name) in given}
+    if constants.get(FILE_SPLIT) == "":
+        raise InputError(
+            f"The name of {source.file} says no split. Put train, validation or test in it."
+        )
+    numbered = ROW in names and (source.table is None or ROW not in source.schema.names)
+    wanted = [name for name in names if name not in constants and not (numbered and name == ROW)]
+    try:
+        with reading(source):
+            if source.delimited:
+                table = _read_text(source, wanted, numbered)
+            else:
+                table = _read_typed(source, wanted, as_stored)
+    except AbsentError as error:
+        if error.column not in optional:
+            raise
+        return _read_part(source, [n for n in names if n != error.column], as_stored, optional)
+    cells = {name: _tidy(column, source.gaps(name)) for name, column in table.cells.items()}
+    table = replace(table, cells=cells)
+    table = table if numbered else _filled(table, cells.values())
+    for name, value in constants.items():
+        repeated = pa.chunked_array([pa.repeat(value, len(table.rows))])
+        table.cells[name] = _tidy(repeated, source.gaps(name))
     return table
 
 
-def read_table(source: Source, wanted: Sequence[str], as_stored: Collection[str] = ()) -> Table:
+def _one_after_another(source: Source, parts: list[Table]) -> Table:
+    """The parts as one table. A column is empty in those that lack it."""
+    cells = {}
+    for name in dict.fromkeys(name for part in parts for name in part.cells):
+        kinds = {part.cells[name].type for part in parts if name in part.cells}
+        kind = kinds.pop() if len(kinds) == 1 else pa.string()
+        pieces = [p.cells.get(name, pa.chunked_array([pa.nulls(len(p.rows))])) for p in parts]
+        cells[name] = pa.chunked_array([c for p in pieces for c in p.cast(kind).chunks], kind)
+    sizes = [len(part.rows) for part in parts]
+    check_count(source.file, sum(sizes), "rows")
+    return Table(
+        source,
+        cells,
+        np.concatenate([part.rows for part in parts]),
+        max(part.delimiter for part in parts),
+        frozenset().union(*(part.lists for part in parts)),
+        np.repeat(np.arange(len(parts), dtype=np.int32), sizes),
+    )
+
+
+def read_table(
+    source: Source,
+    wanted: Sequence[str],
+    as_stored: Collection[str] = (),
+    optional: Collection[str] = (),
+) -> Table:
     """The wanted columns of the rows that pass ``where`` and have something in them.
 
     Those in ``as_stored`` may stay numbers if they are stored so, since making text is slow.
+    Those in ``optional`` need to be in only one of the table's files.
     """
     names = list(dict.fromkeys([*wanted, *source.where]))
-    with reading(source):
-        table = (
-            _read_text(source, names) if source.delimited else _read_typed(source, names, as_stored)
-        )
-    cells = {name: _tidy(column, source.missing) for name, column in table.cells.items()}
-    table = chosen(replace(table, cells=cells))
+    optional = optional if len(source.parts) > 1 else ()
+    parts = [_read_part(part, names, as_stored, optional) for part in source.parts]
+    if source.parts[0].file == source.file and len(parts) == 1:
+        table = replace(parts[0], source=source)
+    else:
+        table = _one_after_another(source, parts)
+    if ROW in names and ROW not in table.cells:
+        numbers = pa.chunked_array([np.arange(1, len(table.rows) + 1)])
+        table.cells[ROW] = numbers.cast(pa.string())
+    if any(name not in table.cells for name in names):
+        return read_table(source, wanted, as_stored)  # which names the column that no file has
+    table = chosen(table)
     if not len(table.rows):
         cause = f"no row with {source.where}" if source.where else "no rows"
         raise NoRowsError(f"{source.file} has {cause}. Check the file and its entry in graph.toml.")

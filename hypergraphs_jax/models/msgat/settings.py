@@ -49,7 +49,6 @@ PRESETS = {
     "paper": MSGATSettings(
         draws=1,
         averaging=0.0,
-        adapt_shares=False,
         mix_baselines=False,
         linear_start=False,
         link_loss="balanced",

@@ -78,7 +78,6 @@ PRESETS = {
         learning_rate=0.001,
         weight_decay=0.0,
         averaging=0.0,
-        adapt_shares=False,
         mix_baselines=False,
         linear_start=False,
         link_loss="balanced",

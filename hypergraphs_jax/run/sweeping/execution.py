@@ -8,6 +8,7 @@ import jax
 
 from hypergraphs_jax.machine import workers
 from hypergraphs_jax.run.ensemble import Ensemble
+from hypergraphs_jax.run.fitting import averaged_over
 from hypergraphs_jax.run.preparation import Outcome, Preparation, Problem, member_knobs
 from hypergraphs_jax.run.sweeping.capacity import arrange
 from hypergraphs_jax.run.sweeping.plan import Plan
@@ -79,6 +80,9 @@ def _train_prepared(
         for future in as_completed(running):
             for index, outcome in zip(running.pop(future), future.result(), strict=True):
                 if records.lacks([index]):
+                    if outcome and (further := plan.data.further):
+                        trial = plan.trials[index]
+                        outcome = averaged_over(further, outcome, plan.model, plan.preset, trial)
                     records.put(index, indices[0], outcome)
                     on_trial()
 

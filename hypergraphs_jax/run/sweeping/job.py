@@ -11,8 +11,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from hypergraphs_jax.data.checks import check_labels, note_unconnected
 from hypergraphs_jax.data.dataset import Dataset
-from hypergraphs_jax.data.described.labels import check_labels
 from hypergraphs_jax.data.tables.writing import write_table
 from hypergraphs_jax.errors import DivergedError, InputError
 from hypergraphs_jax.run.destination import SWEEP, Destination, claimed
@@ -71,6 +71,7 @@ def sweep(
     fit an accelerator's memory.
     """
     check_labels(data)
+    note_unconnected(data)
     plan = plan_trials(data, model, preset, seeds, grid or {}, changes)
     if chunk is not None and (not isinstance(chunk, numbers.Integral) or chunk < 1):
         raise InputError(f"chunk cannot be {chunk!r}. Give a whole number above zero.")
@@ -79,7 +80,7 @@ def sweep(
             raise InputError("There is nothing to resume without a folder. Give out as well.")
         _train(plan, records := Records(None), chunk, progress)
         return Sweep(plan, records)
-    with claimed(out, SWEEP, overwrite=overwrite, resume=resume) as place:
+    with claimed(out, SWEEP, overwrite=overwrite, resume=resume, inputs=data.files) as place:
         if not place.begin(_definition(plan)):
             records = Records(place.progress)
             try:

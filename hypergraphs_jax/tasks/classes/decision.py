@@ -1,5 +1,6 @@
 """The decision of a classifier: all that is fitted on held-out rows after training."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.classes import rules
 from hypergraphs_jax.tasks.classes.baselines import Tuned
+
+log = logging.getLogger(__name__)
 
 _MOST_ROWS_FOR_SHARES = 10_000
 _PROPAGATION_WEIGHTS = (0.2, 0.4, 0.6, 0.8, 1.0)
@@ -26,7 +29,6 @@ class Evidence(NamedTuple):
     held_out: np.ndarray  # the rows that some member held out
     validation: np.ndarray  # those of them that the baselines held out too
     others: np.ndarray  # the rows that neither train nor validate
-    counts: np.ndarray  # [C] training rows
 
 
 def calibrated(logits: np.ndarray, decision: State, multilabel: bool) -> np.ndarray:
@@ -35,14 +37,14 @@ def calibrated(logits: np.ndarray, decision: State, multilabel: bool) -> np.ndar
 
 
 def _share_offsets(seen: Evidence, temperature: float) -> np.ndarray:
-    """Logit offsets towards the classes' shares among the other nodes.
-
-    They are zero unless every class has equally many training rows. Such a sample was drawn by
-    quota, and says nothing about how common each class is.
-    """
-    if seen.multilabel or np.ptp(seen.counts) or not len(seen.others):
-        return np.zeros(len(seen.counts))
+    """Logit offsets towards the classes' shares among the nodes that neither train nor validate."""
     truth = seen.labels[seen.held_out].toarray()
+    if seen.multilabel or not truth.any(axis=0).all() or not len(seen.others):
+        log.warning(
+            "adapt_shares does nothing here. It needs one label per node, held-out rows of every "
+            "class, and nodes outside training and validation."
+        )
+        return np.zeros(truth.shape[1])
     offsets = rules.fit_balancing(seen.outputs(seen.held_out) / temperature, truth)
     logits = seen.outputs(seen.others[:_MOST_ROWS_FOR_SHARES]) / temperature + offsets
     return offsets + np.log(rules.estimate_shares(rules.probabilities(logits, False)))

@@ -44,7 +44,7 @@ def fit_balancing(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
     `estimate_shares` magnifies any leaning of the model, so held-out rows must remove it first.
     """
     counts, offsets = truth.sum(axis=0), np.zeros(logits.shape[1])
-    for _ in range(_EM_ROUNDS if counts.all() else 0):
+    for _ in range(_EM_ROUNDS):
         offsets -= np.log(truth @ (1 / counts) @ softmax(logits + offsets, axis=1))
     return offsets
 

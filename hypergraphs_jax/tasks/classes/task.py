@@ -11,7 +11,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 from jax import Array
 
-from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Classes
+from hypergraphs_jax.data.dataset import NO_LABEL, TEST, TRAIN, VALIDATION, Classes
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.matrices import one_hot, scale_rows
 from hypergraphs_jax.graph.typed import Graph
@@ -99,13 +99,13 @@ class Classification(OnNodes):
             held_out,
             validation=self.rows[VALIDATION],
             others=np.flatnonzero(~np.isin(self.split, (TRAIN, VALIDATION))),
-            counts=self._baselines.shown.sum(axis=0),
         )
         return fit_decision(seen, self._tuned, self._settings)
 
     def _score(self, rows: np.ndarray, chosen: sp.csr_array) -> dict[str, float | None]:
-        in_all_classes = chosen @ one_hot(self._known, len(self._stated.classes))
-        return f1_scores(self._stated.labels[rows], in_all_classes)
+        names = np.array(self._stated.classes)
+        real, in_all_classes = np.flatnonzero(names != NO_LABEL), one_hot(self._known, len(names))
+        return f1_scores(self._stated.labels[rows][:, real], chosen @ in_all_classes[:, real])
 
     @cached_property
     def _tuned(self) -> dict[str, Tuned]:
@@ -144,7 +144,7 @@ class Classification(OnNodes):
         """``prediction``, with several labels joined by ``|``, and ``p_<class>`` for each class."""
         probabilities = self.probabilities(predictor, decision, rows)
         chosen = rules.choose(probabilities, decision["threshold"]).tolil().rows
-        joined = ["|".join(self.classes[column] for column in columns) for columns in chosen]
+        joined = ["|".join(c for i in at if (c := self.classes[i]) != NO_LABEL) for at in chosen]
         columns = dict(zip(self.classes, probabilities.T.astype(np.float32), strict=True))
         return pa.table({"prediction": joined, **{f"p_{c}": p for c, p in columns.items()}})
 

@@ -16,6 +16,7 @@ Scores: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _BLOCK = 2**19  # pairs at a time
 CUT = 20
+BY_HGB = "hgb_roc_auc", "hgb_mrr"  # within fixed pairs, as the benchmark of Lv et al. scores links
 _DISCOUNTS = 1 / np.log2(np.arange(CUT) + 2)
 
 
@@ -82,6 +83,14 @@ def _negatives(truth: sp.csr_array, known: sp.csr_array, keys: np.ndarray) -> sp
     return sp.csr_array((-np.ones(len(at[0]), np.float32), at), shape=truth.shape)
 
 
+def _pairs_mrr(sources: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> float:
+    """The mean reciprocal rank of each source's best link among its own listed pairs alone."""
+    best = np.full(sources.max() + 1, -np.inf)
+    np.maximum.at(best, sources[counts > 0], scores[counts > 0])
+    before = np.maximum(-counts, 0) * ((scores > best[sources]) + (scores == best[sources]) / 2)
+    return float(np.mean(1 / (1 + np.bincount(sources, before)[best > -np.inf])))
+
+
 def link_scores(
     scores: Scores,
     truth: sp.csr_array,
@@ -91,18 +100,19 @@ def link_scores(
 ) -> dict[str, float | None]:
     """Ranking scores for the links in ``truth``, among all targets but the ``known`` ones.
 
-    ``pairs`` are those for the AUC, above zero for a link and below for none. Without them, each
-    link gets one negative, drawn by the sources' ``keys``.
+    ``pairs`` are fixed ones, above zero for a link and below for none. They give the AUC, and the
+    `BY_HGB` scores too. Without them, each link gets one negative, drawn by the sources' ``keys``.
     """
     names = f"recall_at_{CUT}", f"ndcg_at_{CUT}", "mrr", "roc_auc"
     if not truth.nnz:
         return dict.fromkeys(names)
+    fixed = pairs is not None
     pairs = truth + _negatives(truth, known, keys) if pairs is None else pairs
     per_source, of_pairs = [], []
     sources = np.flatnonzero(np.diff(truth.indptr) + np.diff(pairs.indptr))
     for rows, block in _blocks(scores, sources, truth.shape[1]):
         asked = pairs[rows].tocoo()
-        of_pairs.append(np.c_[block[asked.coords], asked.data])
+        of_pairs.append(np.c_[rows[asked.row], block[asked.coords], asked.data])
         block[known[rows].nonzero()] = -np.inf
         has_link = np.diff(truth.indptr)[rows] > 0
         block, true = block[has_link], truth[rows[has_link]].astype(bool).toarray()
@@ -114,4 +124,7 @@ def link_scores(
         gain = hits @ _DISCOUNTS[: hits.shape[1]]
         per_source.append(np.c_[hits.sum(axis=1) / counts, gain / ideal, 1 / rank])
     means = np.vstack(per_source).mean(axis=0).tolist()
-    return dict(zip(names, [*means, roc_auc(*np.vstack(of_pairs).T)], strict=True))
+    owners, values, counts = np.vstack(of_pairs).T
+    found = dict(zip(names, [*means, auc := roc_auc(values, counts)], strict=True))
+    by_hgb = zip(BY_HGB, (auc, _pairs_mrr(owners.astype(int), values, counts)), strict=True)
+    return found | dict(by_hgb) if fixed else found

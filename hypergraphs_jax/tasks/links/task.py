@@ -1,5 +1,6 @@
 """The link task. Training links take turns at being hidden and predicted, a fold at a time."""
 
+import logging
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -11,6 +12,7 @@ from jax import Array
 
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Links
 from hypergraphs_jax.errors import InputError
+from hypergraphs_jax.graph.hiding import Hiding
 from hypergraphs_jax.graph.matrices import entries_where, without
 from hypergraphs_jax.graph.metapaths import Metapath, metapaths_between
 from hypergraphs_jax.graph.typed import Graph
@@ -18,11 +20,13 @@ from hypergraphs_jax.models.contract import State, Visible
 from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.contract import Predictor, Request, Stage, Staged, View
 from hypergraphs_jax.tasks.links import baselines
-from hypergraphs_jax.tasks.links.hiding import hide, places
 from hypergraphs_jax.tasks.links.pairs import PairFeatures, described, linked
 from hypergraphs_jax.tasks.links.ranking import Scores, block_rows, link_scores
 from hypergraphs_jax.tasks.links.sampling import sample_blocks
 from hypergraphs_jax.tasks.links.scorer import LOSSES, LinkScorer
+from hypergraphs_jax.tasks.links.splits import places
+
+log = logging.getLogger(__name__)
 
 _PAIR_HOPS, _PAIR_METAPATHS = 3, 6
 _FOLD_SHARE = 0.1  # of the training links: as many as a drawn split holds out
@@ -43,6 +47,7 @@ class LinkPrediction:
         self.train_size = self._links[TRAIN].nnz
         self.validation_size = self._links[VALIDATION].nnz
         self._visible: dict[View, Visible] = {}
+        self._hiding = Hiding(graph, stated.relation)
         self.state = state or self._fit()
         self.paths = [Metapath.restore(path) for path in self.state["metapaths"]]
         calibrated = settings.link_loss == "logistic"
@@ -58,6 +63,9 @@ class LinkPrediction:
                 f"{self.validation_size} for validation, which is too few to learn from. Add "
                 "links, or check the split."
             )
+        held = self._hiding.edges(self._links[VALIDATION] + self._links[TEST])
+        if others := [name for name in held if name != self._relation]:
+            log.info("%s repeats held-out pairs. They are hidden there too.", ", ".join(others))
         graph, (sources, targets) = self.visible().graph, self._links[TRAIN].shape
         links = linked(graph, self._relation)
         paths = metapaths_between(graph, *self.node_types, hops=_PAIR_HOPS, most=_PAIR_METAPATHS)
@@ -91,17 +99,17 @@ class LinkPrediction:
                 shown = without(shown, self._folds[view])
             if view is not Stage.FINAL:
                 hidden = without(graph.relations[self._relation].adjacency, shown)
-                graph = hide(graph.with_edges(self._as_then(view)), self._relation, hidden)
+                graph = self._hiding.hide(graph.with_edges(self._as_then(view)), hidden)
             self._visible[view] = Visible(graph)
         return self._visible[view]
 
     def _as_then(self, view: View) -> dict[str, sp.csr_array]:
-        """The relations that a split by time cuts. For the test, validation links are past."""
+        """The relations before the held-out rows. For the test, validation links are past."""
         earlier = dict(self._stated.earlier)
         if view is Stage.TEST and self._relation in earlier:
             before = earlier[self._relation]
             usual = np.median(before.data) if before.nnz else np.float32(1)
-            earlier[self._relation] = before + self._links[VALIDATION] * usual
+            earlier[self._relation] = before + without(self._links[VALIDATION], before) * usual
         return earlier
 
     def known(self, view: View = Stage.VALIDATION) -> sp.csr_array:

@@ -1,20 +1,12 @@
-"""Splitting links, and the graph from which some of them are hidden.
-
-A pair of nodes is hidden whole: in both directions, and in every relation between its two types.
-"""
-
-import logging
-from collections.abc import Iterator
+"""Seeded splits of links that do not depend on the order of rows."""
 
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.data.dataset import TEST, TRAIN, UNUSED, VALIDATION, Links
+from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION, Links
 from hypergraphs_jax.graph.keys import mix
 from hypergraphs_jax.graph.matrices import entries_where, without
 from hypergraphs_jax.graph.typed import Graph
-
-log = logging.getLogger(__name__)
 
 _DRAWN_SHARE = 0.1  # each of validation and test
 
@@ -26,26 +18,6 @@ def places(graph: Graph, relation: str, links: sp.csr_array, *salts: int | str) 
     if ends.source == ends.target:
         a, b = np.minimum(a, b), np.maximum(a, b)
     return np.unique(mix(a, *salts, b), return_inverse=True)[1]
-
-
-def _repeats(
-    graph: Graph, relation: str, pairs: sp.csr_array
-) -> Iterator[tuple[str, sp.csr_array]]:
-    """Each relation between the same two types, with the pairs in its own orientation."""
-    ends = graph.relations[relation].source, graph.relations[relation].target
-    if ends[0] == ends[1]:
-        pairs = pairs.maximum(pairs.T)
-    for name, other in graph.relations.items():
-        if (other.source, other.target) == ends:
-            yield name, pairs
-        elif (other.target, other.source) == ends:
-            yield name, pairs.T.tocsr()
-
-
-def hide(graph: Graph, relation: str, pairs: sp.csr_array) -> Graph:
-    """The graph with no edge between any of these pairs."""
-    repeats = _repeats(graph, relation, pairs)
-    return graph.with_edges({n: without(graph.relations[n].adjacency, m) for n, m in repeats})
 
 
 def complete_link_split(graph: Graph, task: Links, seed: int) -> sp.csr_array:
@@ -64,8 +36,4 @@ def complete_link_split(graph: Graph, task: Links, seed: int) -> sp.csr_array:
         count = max(round((place.max() + 1) * _DRAWN_SHARE), 1)
         for turn, part in enumerate(wanted):
             split.data[open_[place // count == turn]] = part
-    held = entries_where(split, ~np.isin(split.data, (TRAIN, UNUSED)))
-    for name, pairs in _repeats(graph, task.relation, held):
-        if name != task.relation and (n := graph.relations[name].adjacency.multiply(pairs).nnz):
-            log.info("%r repeats %d held-out pairs. They are hidden there too.", name, n)
     return split
