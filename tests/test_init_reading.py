@@ -101,12 +101,19 @@ def test_keys_that_fit_two_tables_are_named_and_not_joined(init, caplog):
 
 def test_numbers_that_merely_overlap_ids_do_not_join(init):
     flights = table(
-        "id,flight,code,genre", lambda i: f"{i},{i * 13 % 190},{i % 12},{GENRES[i % 3]}", 200
+        "id,flight,code,start,genre",
+        lambda i: f"{i},{i * 13 % 190},{i % 12},{i % 30},{GENRES[i % 3]}",
+        200,
     )
     gates = table("id,width", lambda i: f"{i},{i}.5", 500)
-    toml, data = init({"flights.csv": flights, "gates.csv": gates})
+    toml, data = init({"flights.csv": flights, "gates.csv": gates}, label="genre")
     assert joins(data) == {"code": ("flight", "code")}
-    assert toml["nodes"]["flight"]["numeric"] == ["flight"]
+    assert toml["nodes"]["flight"]["numeric"] == ["flight", "start"]
+
+
+def test_a_number_named_as_its_table_is_no_reference_to_it(init):
+    births = table("id,birth,genre", lambda i: f"{7 * i},{140 + i % 40},{GENRES[i % 3]}")
+    assert not joins(init({"births.csv": births})[1])
 
 
 def test_training_and_inspecting_name_what_is_unconnected(init, hgjax, tmp_path):
@@ -125,6 +132,11 @@ def test_an_orders_id_is_no_end_of_a_purchase(init, caplog, header):
     _, data = init({"buys.csv": buys}, link="buys")
     assert list(sizes(data).values()) == [11, 23]
     assert f"leaves out {header.partition(',')[0]}" in caplog.text
+
+
+def test_a_log_that_starts_with_its_times_is_a_table_of_edges(init):
+    plays = table("when,film_id,actor", lambda i: f"2024-01-01 00:{i:02},{i % 20},p{i % 7}")
+    assert joins(init({"plays.csv": plays}, link="plays")[1]) == {"plays": ("film", "actor")}
 
 
 def test_an_items_category_does_not_make_it_an_order(init):
@@ -178,6 +190,17 @@ def test_a_table_with_no_id_has_numbered_rows(init):
             "person": {"file": "people.csv", "numeric": ["income", "floor"], "categorical": ["sex"]}
         }
         assert data.graph.nodes["person"].ids[:2].tolist() == ["1", "2"]
+
+
+def test_rows_that_repeat_an_id_with_other_labels_are_all_kept(init):
+    visits = table("id,age,genre", lambda i: f"p{i // 2},{20 + i // 2},{GENRES[i % 3]}")
+    _, data = init({"visits.csv": visits}, label="genre")
+    assert list(sizes(data).values()) == [60, 30]
+
+
+def test_a_column_that_only_unlabelled_rows_fill(init):
+    films = table("id,x,genre", lambda i: f"f{i},{f'{i}.5' * (i >= 40)},{GENRES[i % 3] * (i < 40)}")
+    assert init({"films.csv": films}, label="genre")[1].task.labelled.sum() == 40
 
 
 def test_a_label_on_edges_makes_their_rows_nodes(init):

@@ -110,6 +110,7 @@ def test_the_order_of_rows_changes_nothing(run):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_a_random_graph_scores_at_chance(model):
     users, items = purchases(users=600, items=300, groups=1)
     edges = {

@@ -72,6 +72,7 @@ def literal(params, graph, paths, rows, variant):
 
 
 @pytest.mark.parametrize("variant", ["full", "concat", "euclid", "single"])
+@pytest.mark.slow
 def test_the_tuned_path_equals_the_equations_in_values_and_gradients(variant, float64):
     data, rows = one_feature_space(), np.arange(24)
     settings = replace(PAPER, variant=variant)

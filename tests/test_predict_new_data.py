@@ -69,9 +69,9 @@ def test_one_row_with_no_edge_and_no_label_column(folder):
 
 def predicted(folder, hgjax, text):
     (folder / "later.csv").write_text(text)
-    options = "--data", folder / "later.csv", "--out", folder / "out.csv", "--json"
+    options = "--data", folder / "later.csv", "--out", folder / "scored.csv", "--json"
     _, out, notes = hgjax("predict", folder / "run", *options)
-    return json.loads(out), pyarrow.csv.read_csv(folder / "out.csv").to_pylist(), notes
+    return json.loads(out), pyarrow.csv.read_csv(folder / "scored.csv").to_pylist(), notes
 
 
 def test_repeated_labels_are_not_scored_and_a_few_corrections_change_nothing(folder, hgjax):

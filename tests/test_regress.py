@@ -39,7 +39,7 @@ def test_it_learns_what_a_linear_model_cannot_in_the_labels_units(run):
     mean, line = (run.metrics["baselines"][name]["test"]["rmse"] for name in ("mean", "linear"))
     assert run.metrics["test"]["rmse"] < 0.75 * line < 0.75 * mean
     table, tested = run.predict(), run.data.task.split == TEST
-    assert table.column_names == ["id", "prediction"]
+    assert table.column_names == ["id", "prediction", "split"]
     misses = np.abs(table["prediction"].to_numpy() - houses()["price"])[tested]
     assert run.metrics["test"] == pytest.approx(
         {"rmse": np.mean(misses**2) ** 0.5, "mae": misses.mean()}
@@ -65,7 +65,7 @@ def test_a_saved_run_scores_new_rows_and_needs_no_labels(run, tmp_path):
     assert again.score(twins)["rmse"] < run.metrics["baselines"]["linear"]["test"]["rmse"]
     labelled = again.predict(twins)
     del twins["price"]
-    assert again.predict(twins) == labelled
+    assert again.predict(twins)["prediction"] == labelled["prediction"]
     assert again.score(twins) == {"rows": 0, "rmse": None, "mae": None}
 
 

@@ -112,6 +112,7 @@ def rows_under(soup, title):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_a_browser_shows_it_offline_at_any_width(case, made, browser, tmp_path):
     (file := tmp_path / "report.html").write_text(made(case)[1], "utf-8")
     assert file.stat().st_size < 2e6

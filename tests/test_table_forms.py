@@ -66,6 +66,13 @@ def test_an_error_names_the_part_and_its_row(tmp_path):
             load(tmp_path, ["a.csv", "b.csv"])
 
 
+def test_parts_with_two_decimal_marks_are_named(tmp_path):
+    (tmp_path / "a.csv").write_text(HEADER + "f1,1.5,s,a\nf2,2.5,s,b\n")
+    (tmp_path / "b.csv").write_text("id;size;star;genre\nf3;3,5;s;a\n")
+    with pytest.raises(hg.InputError, match=r"b\.csv, row 2.*the decimal mark ',', and other rows"):
+        load(tmp_path, ["a.csv", "b.csv"])
+
+
 def test_a_part_may_lack_the_label_and_may_name_the_split(tmp_path):
     (tmp_path / "train.csv").write_text(HEADER + "".join(ROWS[:4]))
     (tmp_path / "test.csv").write_text("id,size,star\nf9,1,s1\n")

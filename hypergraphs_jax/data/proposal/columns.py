@@ -166,12 +166,11 @@ class Column:
         return len(pairs.group_by(["a", "b"]).aggregate([])) <= 1.02 * self.distinct
 
     def by_chance(self, key: "Column") -> bool:
-        """Whether these could be among the key's ids by chance, as small whole numbers are."""
+        """Whether these whole numbers match the key's no better than their neighbours do."""
         if not self.whole or not key.whole or len(self.values) < 5:
             return self.whole
-        low, high = self.numbers[[0, -1]]
-        between = np.searchsorted(key.numbers, high, "right") - np.searchsorted(key.numbers, low)
-        return bool(between > 0.3 * (high - low + 1) or between < 5)
+        found, shifted = (np.isin(self.numbers + n, key.numbers).mean() for n in (0, 1))
+        return bool(found <= 0.9 or shifted > 0.5)
 
     def spans(self, key: "Column") -> bool:
         """Whether these whole numbers lie all over the key's ids, as references to them do."""

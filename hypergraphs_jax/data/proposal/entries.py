@@ -146,7 +146,7 @@ class Entries:
                     f"leaves out {column.name}. If that is one of its ends, change it."
                 )
             elif reason:
-                entry.left_out(column.name, reason)
+                entry.left_out(column.name, reason, aloud=reason.startswith("row "))
             else:
                 entry.values[role] = column.name
         return entry

@@ -116,7 +116,7 @@ class Giveaways:
         unusual = codes != np.bincount(codes).argmax()
         if reason := self._by_presence(filled):
             return reason
-        if _renames(codes[filled], self._classes[filled]) and filled.any():
+        if filled.sum() >= len(filled) / 2 and _renames(codes[filled], self._classes[filled]):
             return _SAME
         if any(_marks_a_class(unusual, classes) for classes in self._outcomes):
             return _SAME

@@ -54,8 +54,9 @@ def _named_label(schema: Schema, label: str) -> tuple[Column, Keyed]:
     pairs = [(c, table) for table in tables for c in table.sheet.columns if c is not table.key]
     if found := [pair for pair in pairs if folded(pair[0].name) == folded(label)]:
         return max(found, key=lambda pair: len(pair[0].items))
-    known = dict.fromkeys(column.name for column, _ in pairs)
-    raise InputError(f"No table of nodes has a column {label!r}. {choices(label, known)}")
+    sheets = [*(table.sheet for table in tables), *(edges.sheet for edges in schema.edges)]
+    known = dict.fromkeys(column.name for sheet in sheets for column in sheet.columns)
+    raise InputError(f"No table has a column {label!r}. {choices(label, known)}")
 
 
 def _named_link(schema: Schema, link: str) -> Edges:

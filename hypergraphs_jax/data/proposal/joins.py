@@ -50,15 +50,12 @@ def fit(column: Column, table: Keyed, *, end: bool) -> float:
         return 0
     named = subject and subject in map(names.subject, (table.subject, table.sheet.stem, key.name))
     least = 0 if named else 0.5 if end and not column.whole else 0.9
-    if column.by_chance(key) and not (
-        column.words & names.END - names.LABEL and (named or not subject)
-    ):
+    if column.by_chance(key) and not (column.words & names.KIN and (named or not subject)):
         # The flight of a flight is its number, and not another row.
-        describes = any(
-            folded(c.name) == folded(column.name) for c in table.sheet.columns if c is not key
-        )
-        vague = not subject and (end or (column.words & names.ID and column.spans(key)))
-        if not (vague or (named and not describes)):
+        own = {folded(c.name) for c in table.sheet.columns if c is not key}
+        pointing = column.words & names.ID and column.words & names.END - names.LABEL
+        coded = column.words & (names.ID | names.END - names.LABEL) and column.spans(key)
+        if not (named and folded(column.name) not in own if subject else end or pointing or coded):
             return 0
         least = least if column.words & names.ID else max(least, 0.5)
     share = column.within([key])

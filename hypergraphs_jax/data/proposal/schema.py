@@ -59,6 +59,8 @@ def _keyed(sheet: Sheet, sheets: list[Sheet], label: str) -> Keyed | None:
 
     if not (best := max(options, key=merit, default=None)):
         return None
+    if not all(best.key.determines(c) for c in sheet.columns if folded(c.name) == label):
+        return None  # one id with several labels: each row is an example of its own
     amount = best.key.kind == "number" and not (best.key.words & names.ID or best.key.serial)
     if amount and len(sheets) == 1 and not sheet.source.columns:  # its values differ by chance
         return None

@@ -96,6 +96,8 @@ class Sheet:
         if self.owns(column) and not self.source.more:  # each file may count from one
             return column.distinct >= size / 2
         first = column is self.columns[0]
+        if column.kind == "date":
+            return False
         if column.kind == "number":
             plausible = column.whole and (first or column.words & names.ID)
         else:

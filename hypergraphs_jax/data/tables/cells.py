@@ -116,6 +116,10 @@ def numbers(table: Table, column: str, usual: str = "") -> Reading:
     }
     best, *others = sorted(readings, key=lambda mark: (readings[mark][1].sum(), mark != usual))
     values, unreadable = readings[best]
+    if unreadable.any() and others and not readings[others[0]][1][unreadable.argmax()]:
+        index = int(unreadable.argmax())
+        problem = f"has the decimal mark {others[0]!r}, and other rows have {best!r}"
+        raise table.error(index, column, f"{cells[index].as_py()!r} {problem}. Write them alike.")
     if (wrong := unreadable | np.isinf(values)).any():
         raise _not_finite(table, column, wrong)
     for other, unreadable in (readings[mark] for mark in others if best != usual):
