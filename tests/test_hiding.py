@@ -107,4 +107,4 @@ def test_random_purchases_with_their_orders_score_at_chance(caplog):
     data = dataset(lines(1500, 1), ["user-order-item"], {"by": "time"})
     metrics = hg.fit(data, epochs=8, folds=2, rank=8).metrics
     assert metrics["test"]["roc_auc"] == pytest.approx(0.5, abs=0.12)
-    assert "repeats held-out pairs. They are hidden there too" in caplog.text
+    assert "Held-out pairs also show in 'item_order', 'order_user'" in caplog.text

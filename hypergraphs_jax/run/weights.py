@@ -46,8 +46,8 @@ def write_weights(params: list[Any], folder: Path) -> None:
 def read_weights(folder: Path) -> list[Any]:
     """Each member's weights, as NumPy arrays.
 
-    TensorStore, in which Orbax keeps them, reads them one by one. Orbax itself takes a second to
-    import, and on damaged files it prints a traceback for each read that was still under way.
+    TensorStore, in which Orbax keeps them, reads them one by one. On damaged files, Orbax's own
+    reader prints a traceback for each read that was still under way.
     """
     state = folder.resolve() / "state"
     # Under a path that Orbax took for a pattern, the writer's own index is the only one.

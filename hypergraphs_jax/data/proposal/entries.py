@@ -139,8 +139,8 @@ class Entries:
                 reason = "an edge has two ends, a weight and a time"
             else:
                 reason = column.problem(cells.numbers_or_dates if role == "time" else _weights)
-            recurs = column.distinct < 0.9 * len(column.items)
-            if reason and recurs and (column.words & names.ID or column.kind == "many"):
+            naming = reason and (column.words & names.ID or column.kind == "many")
+            if naming and column.distinct < 0.9 * len(column.items):
                 entry.warn(
                     f"The relation {edges.name} joins {edges.source.name} to {targets[0]}, and "
                     f"leaves out {column.name}. If that is one of its ends, change it."

@@ -111,6 +111,13 @@ class Giveaways:
             return ""
         if (places := self._places(column)) is None:
             return ""
+        measured = column.kind == "number" and not column.whole and places is self._rows
+        if (
+            measured
+            and not column.cells.null_count
+            and len(column.sampled) - len(column.values) < 9
+        ):
+            return ""  # no gap, no usual value and no count: most columns of a wide table
         texts = column.cells.take(places)
         filled, codes = flags(texts.is_valid()), _codes(texts)
         unusual = codes != np.bincount(codes).argmax()

@@ -65,7 +65,8 @@ class LinkPrediction:
             )
         held = self._hiding.edges(self._links[VALIDATION] + self._links[TEST])
         if others := [name for name in held if name != self._relation]:
-            log.info("%s repeats held-out pairs. They are hidden there too.", ", ".join(others))
+            names = ", ".join(map(repr, others))
+            log.info("Held-out pairs also show in %s. They are hidden there too.", names)
         graph, (sources, targets) = self.visible().graph, self._links[TRAIN].shape
         links = linked(graph, self._relation)
         paths = metapaths_between(graph, *self.node_types, hops=_PAIR_HOPS, most=_PAIR_METAPATHS)
