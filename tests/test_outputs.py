@@ -95,7 +95,7 @@ def test_training_does_not_replace_a_run_that_its_data_is_read_from(hgjax, home)
     toml = f'[[edges]]\nfile = "run/split.csv"\n{edges}\n[task]'
     Path("graph.toml").write_text(Path("graph.toml").read_text().replace("[task]", toml))
     status, _, notes = hgjax("train", "graph.toml", "--out", "run", "--overwrite", *QUICK)
-    assert status == 2 and "The data is read from run/split.csv" in notes.replace(os.sep, "/")
+    assert status == 2 and "split.csv, which writing run would replace" in notes
 
 
 @pytest.mark.parametrize("name", ["Thesis [2026]", "50% é #1"])

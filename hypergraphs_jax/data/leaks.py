@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
-from hypergraphs_jax.data.dataset import TRAIN, VALIDATION, Classes, Dataset, NodeTask
+from hypergraphs_jax.data.dataset import TRAIN, VALIDATION, Classes, Dataset, NodeTask, Values
 from hypergraphs_jax.data.encoders import by_column
 from hypergraphs_jax.graph.keys import mix
 from hypergraphs_jax.graph.matrices import Matrix, dense
@@ -15,7 +16,7 @@ log = logging.getLogger(__name__)
 
 _ALMOST_ALL = 0.95
 _FEWEST_ROWS, _MOST_ROWS = 12, 5000  # of training and of validation
-_MOST_VALUES = 2**19  # of one type's features, which bounds the rows where they are many
+_MOST_VALUES = 2**18  # of one type's features, which bounds the rows where they are many
 _MOST_NAMED = 5
 
 
@@ -93,36 +94,28 @@ def _as_numbers(task: NodeTask, rows: np.ndarray) -> np.ndarray:
     return task.labels[rows] @ np.random.default_rng(0).random(len(task.classes))
 
 
+def _sampled_rows(data: Dataset, task: NodeTask) -> list[np.ndarray]:
+    """Some training rows and some validation rows: fewer, where nodes have many features."""
+    assert task.split is not None
+    featured = [nodes.features for nodes in data.graph.nodes.values() if nodes.features is not None]
+    widest = max([1, *(features.size / max(features.shape[0], 1) for features in featured)])
+    most = int(np.clip(_MOST_VALUES / widest, 20 * _FEWEST_ROWS, _MOST_ROWS))
+    order = np.argsort(mix(data.graph.nodes[task.node_type].keys, "giveaways"))
+    return [order[task.split[order] == part][:most] for part in (TRAIN, VALIDATION)]
+
+
 def note_giveaways(data: Dataset) -> None:
     """Name each single input that explains a split data set's validation labels almost wholly."""
-    task: NodeTask = data.task  # type: ignore[assignment]
-    assert task.split is not None
-    graph, nodes = data.graph, data.graph.nodes[task.node_type]
-    widest = max(
-        1,
-        *(
-            n.features.size / len(n)
-            for n in graph.nodes.values()
-            if n.features is not None and len(n)
-        ),
-        1,
-    )
-    most = int(np.clip(_MOST_VALUES / widest / 2, 20 * _FEWEST_ROWS, _MOST_ROWS))
-    order = np.argsort(mix(nodes.keys, "giveaways"))
-    parts = [order[task.split[order] == part][:most] for part in (TRAIN, VALIDATION)]
-    if min(map(len, parts)) < _FEWEST_ROWS:
+    task = data.task
+    assert isinstance(task, Classes | Values)
+    train, validation = _sampled_rows(data, task)
+    if min(len(train), len(validation)) < _FEWEST_ROWS:
         return
-    rows = np.concatenate(parts)
-    labels, known = _as_numbers(task, rows), task.split[rows] == TRAIN
-    found = [
-        (
-            explained(
-                values.astype(float), labels, known, ordered=not isinstance(task, Classes)
-            ).max(initial=0),
-            name,
-        )
-        for name, values in _inputs(data, task.node_type, rows)
-    ]
+    rows = np.r_[train, validation]
+    labels, known = _as_numbers(task, rows), np.arange(len(rows)) < len(train)
+    measure = partial(explained, labels=labels, known=known, ordered=isinstance(task, Values))
+    inputs = _inputs(data, task.node_type, rows)
+    found = [(measure(values.astype(float)).max(initial=0), name) for name, values in inputs]
     for share, name in sorted(found, reverse=True)[:_MOST_NAMED]:
         if share >= _ALMOST_ALL:
             log.warning(

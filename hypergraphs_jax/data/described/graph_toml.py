@@ -114,4 +114,4 @@ def build(spec: GraphSpec, usual: Mapping[str, Any] | None = None) -> Dataset:
 def read_graph_toml(path: Path) -> Dataset:
     """The data set that a graph.toml describes."""
     data = build(read_spec(path))
-    return replace(data, files=[path, *data.files])
+    return replace(data, files=[path.absolute(), *data.files])

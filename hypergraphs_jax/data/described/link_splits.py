@@ -20,12 +20,8 @@ _HELD_SHARE = 0.1  # each of test and validation, in a split by time
 
 
 def _matrix(edges: Edges, splits: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-    sources, targets, within = (
-        edges.columns["source"],
-        edges.columns["target"],
-        len({*edges.types}) == 1,
-    )
-    return first_splits(sources, targets, splits, shape, within=within)
+    sources, targets = edges.columns["source"], edges.columns["target"]
+    return first_splits(sources, targets, splits, shape, within=len({*edges.types}) == 1)
 
 
 def _given(spec: LinkSpec, edges: Edges, shape: tuple[int, int]) -> Links:

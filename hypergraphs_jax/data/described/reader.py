@@ -47,7 +47,9 @@ class Reader:
     def files(self) -> list[Path]:
         """Every file that the tables are made of."""
         sources = [entry.source for entry in self._entries if entry.source.table is None]
-        return list(dict.fromkeys(part.file for source in sources for part in source.parts))
+        return list(
+            dict.fromkeys(part.file.absolute() for source in sources for part in source.parts)
+        )
 
     def table(self, entry: NodeSpec | EdgeSpec | LabelSpec) -> Table:
         """An entry's columns and rows."""
@@ -85,9 +87,8 @@ class Reader:
             self._parsed[repr(whole)] = read_table(whole, columns, optional=self.spec.optional)
         parsed = self._parsed[repr(whole)]
         part = read_table(replace(source, table=pa.table(parsed.cells)), wanted)
-        return replace(
-            replace(parsed, cells={}).take(part.rows - 1), source=source, cells=part.cells
-        )
+        places = replace(parsed, cells={}).take(part.rows - 1)
+        return replace(places, source=source, cells=part.cells)
 
     def values(
         self, read: Callable[..., Reading], table: Table, owner: str, column: str, **options: str

@@ -194,8 +194,9 @@ class Entries:
         else:
             task = self._label_task(*self.goal) if self.goal else Entry("", {})
         for table in self.schema.sides:
-            for column in self._unused(table):
-                task.left_out(column.place, "a type has one table of features")
+            if unused := ", ".join(column.name for column in self._unused(table)):
+                columns = f"{unused} of {table.sheet.source.file.name}"
+                task.left_out(columns, "a type has one table of features", aloud=True)
         for each, reason in self.dropped.items():
             # A node's entry reports its own columns.
             if all(each.source is not table.key for table in self.schema.nodes + self.schema.sides):

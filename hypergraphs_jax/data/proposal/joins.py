@@ -40,6 +40,17 @@ def may_name(column: Column) -> bool:
     )
 
 
+def _points_at(column: Column, table: Keyed, *, named: bool, end: bool) -> bool:
+    """Whether the name of a column of whole numbers makes them references to a table's rows."""
+    if column.subject:  # the flight of a flight is its number, and not another row
+        own = {folded(c.name) for c in table.sheet.columns if c is not table.key}
+        return named and (bool(column.words & names.KIN) or folded(column.name) not in own)
+    coded, ending = column.words & names.ID, column.words & names.END - names.LABEL
+    if end or column.words & names.KIN or (coded and ending):
+        return True
+    return bool(coded or ending) and column.spans(table.key)
+
+
 def fit(column: Column, table: Keyed, *, end: bool) -> float:
     """How well a column matches a table's ids. ``end`` says that it is known to name nodes.
 
@@ -50,14 +61,10 @@ def fit(column: Column, table: Keyed, *, end: bool) -> float:
         return 0
     named = subject and subject in map(names.subject, (table.subject, table.sheet.stem, key.name))
     least = 0 if named else 0.5 if end and not column.whole else 0.9
-    if column.by_chance(key) and not (column.words & names.KIN and (named or not subject)):
-        # The flight of a flight is its number, and not another row.
-        own = {folded(c.name) for c in table.sheet.columns if c is not key}
-        pointing = column.words & names.ID and column.words & names.END - names.LABEL
-        coded = column.words & (names.ID | names.END - names.LABEL) and column.spans(key)
-        if not (named and folded(column.name) not in own if subject else end or pointing or coded):
+    if column.by_chance(key):
+        if not _points_at(column, table, named=bool(named), end=end):
             return 0
-        least = least if column.words & names.ID else max(least, 0.5)
+        least = least if column.words & (names.ID | names.KIN) else max(least, 0.5)
     share = column.within([key])
     return share + bool(named) if share > least else 0
 
