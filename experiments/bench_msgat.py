@@ -49,7 +49,7 @@ def ours_step(path: str, export: str) -> dict[str, float]:
     from hypergraphs_jax.training.steps import plan_draws
     from hypergraphs_jax.training.update import Knobs
 
-    prepared, settings = default_preparation(path, "msgat")
+    prepared, settings = default_preparation(path, "msgat", table_inputs=False)  # as the peer
     task, (inputs,) = prepared.ensemble.task, prepared.ensemble.members[0].inputs
 
     def exported(rows: np.ndarray, draw: int = 0) -> tuple:

@@ -24,7 +24,7 @@ def main() -> None:
             seconds, peak_gb, metrics = train_cold(folder, "--model", model)
             for method, scores in {model: metrics, **metrics["baselines"]}.items():
                 cost = f"{seconds:.0f} s | {peak_gb:.1f} GB" if method == model else "|"
-                shown = " / ".join(f"{100 * score:.1f}" for score in scores["test"].values())
+                shown = " / ".join(f"{100 * score:.1f}" for score in [*scores["test"].values()][:2])
                 print(f"| {method} | {shown} | {cost} |", flush=True)
 
 

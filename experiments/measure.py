@@ -14,6 +14,8 @@ from hypergraphs_jax import InputError
 FILES = {
     **{f"gtn-{name}": f"gtn/gtn-{name}.zip" for name in ("dblp", "acm", "imdb")},
     **{f"hgb-{name.lower()}": f"hgb/{name}.zip" for name in ("DBLP", "ACM", "IMDB", "LastFM")},
+    "flights": "flights/flights.csv.gz",
+    "freebase": "heco/freebase/labels.csv",
     "movies": "tables/movie_metadata.csv",
 }
 

@@ -17,7 +17,7 @@ import hypergraphs_jax as hg
 from experiments.measure import data_path
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
 from hypergraphs_jax.data.proposal import propose
-from hypergraphs_jax.tasks import linear
+from hypergraphs_jax.tasks.baselines import ridge as linear
 from hypergraphs_jax.tasks.classes import rules
 from hypergraphs_jax.tasks.metrics import errors, f1_scores
 
@@ -47,19 +47,20 @@ def _peer(data: hg.Dataset, scored: hg.Dataset) -> dict[str, float]:
             scores[:, column] = model.predict_proba(both)[:, 1]
         truth = sp.csr_array(held_y, shape=(len(held_y), y.shape[1]))
         truth.resize(len(held_y), test_y.shape[1])
-        quality, threshold = rules.fit_rule(scores[: len(held_y)], truth, True)
+        threshold = rules.fit_threshold(scores[: len(held_y)], truth)
+        quality = sum(f1_scores(truth, rules.choose(scores[: len(held_y)], threshold)).values())
         found.append((quality, rules.choose(scores[len(held_y) :], threshold)))
     return f1_scores(sp.csr_array(test_y), max(found, key=lambda each: each[0])[1])
 
 
-def _cells(label: str, table: Path, later: Path | None, folder: Path) -> Iterator[str]:
+def _cells(label: str, table: Path, later: Path, folder: Path) -> Iterator[str]:
     (folder / "graph.toml").write_text(propose([table], label=label, folder=folder))
     data = hg.load(folder)
     for model in "mvhgnn", "msgat":
         runs = [
             hg.fit(data, model=model, seed=seed, batch_seed=seed).on(later) for seed in range(SEEDS)
         ]
-        scores = np.array([list(run.score().values())[1:] for run in runs])
+        scores = np.array([list(run.score().values())[1:3] for run in runs])
         yield " / ".join(f"{mean:.3f}" for mean in scores.mean(axis=0))
         yield ", ".join(f"{score:.3f}" for score in scores[:, 0])
     yield " / ".join(f"{s:.3f}" for s in _peer(hg.with_split(data), runs[0].data).values())
@@ -67,19 +68,16 @@ def _cells(label: str, table: Path, later: Path | None, folder: Path) -> Iterato
 
 def main() -> None:
     """Print a Markdown table."""
-    print(
-        "| label | scored on | MV-HGNN | by seed | MSGAT | by seed | linear |\n" + "|---" * 7 + "|"
-    )
+    print("| label | MV-HGNN | by seed | MSGAT | by seed | linear |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as name:
         folder, whole = Path(name), data_path("movies")
         films = pd.read_csv(whole, dtype=str, keep_default_na=False)
         year = pd.to_numeric(films["title_year"])
         films[year < FIRST_LATER_YEAR].to_csv(earlier := folder / "earlier.csv", index=False)
         films[year >= FIRST_LATER_YEAR].to_csv(later := folder / "later.csv", index=False)
-        for title, table, new in ("test split", whole, None), ("later films", earlier, later):
-            for label in "genres", "imdb_score":
-                cells = [label, title, *_cells(label, table, new, folder)]
-                print("|", " | ".join(cells), "|", flush=True)
+        for label in "genres", "imdb_score":
+            cells = [label, *_cells(label, earlier, later, folder)]
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

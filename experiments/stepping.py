@@ -20,12 +20,12 @@ def median_ms(call: Callable[[], object], steps: int) -> float:
     return statistics.median(seconds[1:]) / steps * 1e3
 
 
-def default_preparation(path: str, model: str) -> tuple[Any, Any]:
+def default_preparation(path: str, model: str, **changes: Any) -> tuple[Any, Any]:
     """A model's inputs and its default settings."""
     from hypergraphs_jax.models import resolve_settings
     from hypergraphs_jax.run.preparation import Preparation, Problem
 
-    settings = resolve_settings(model, "default", {})
+    settings = resolve_settings(model, "default", changes)
     prepared = Preparation(Problem(hg.load(path), settings), model, settings)
     prepared.problem.start_baselines().result()
     return prepared, settings

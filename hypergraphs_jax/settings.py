@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from hypergraphs_jax.errors import InputError, choices
+from hypergraphs_jax.scores import Metric
 
 _BOUNDS = {"at least": operator.ge, "above": operator.gt, "below": operator.lt}
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
@@ -67,9 +68,11 @@ class Settings:
     weight_decay: float = setting(0.0, least=0)
     averaging: float = setting(0.0, least=0, below=1)
     precision: Literal["float32", "bfloat16"] = "float32"
+    metric: Metric = "auto"
     adapt_shares: bool = False
     mix_baselines: bool = True
-    linear_start: bool = True
+    table_inputs: bool = True
+    linear_start: bool = False
     link_loss: Literal["logistic", "balanced"] = "logistic"
     pair_features: bool = True
     near_weight: float = setting(2.25, least=1)

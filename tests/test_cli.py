@@ -71,7 +71,7 @@ def test_a_baseline_that_the_model_does_not_beat_is_named():
         return {part: {"macro_f1": macro, "micro_f1": micro} for part in ("validation", "test")}
 
     baselines = {"majority": scores(0.2, 0.5), "label_propagation": scores(0.5, 0.7)}
-    text = scores_text(scores(0.6, 0.7) | {"baselines": baselines})
+    text = scores_text(scores(0.6, 0.7) | {"baselines": baselines}, "micro_f1")
     assert text.count("does not beat") == 1
     assert "does not beat the label propagation baseline in micro_f1 on the test rows" in text
 

@@ -137,11 +137,11 @@ def test_steps_lower_for_accelerators_in_full_float32(data, model, networks, cha
 
 @pytest.mark.parametrize("geometry", ["tangent", "distance"])
 def test_bfloat16_leaves_the_geometry_in_float32(geometry):
-    """Eq. 8 and 9 have three products, and each has two more in its gradient."""
+    """Eq. 8 and 9 have three products, as has the table. Each has two more in its gradient."""
     for text in lowered(papers(), "msgat", Layout(), precision="bfloat16", geometry=geometry):
         products = re.findall(r"stablehlo.dot_general.*", text)
         rounded = [line for line in products if "precision = [HIGHEST, HIGHEST]" not in line]
         assert all("lhs_precision_type = bf16" in line for line in rounded)
-        # The projection of dense features is the fourth, and has no gradient in its input.
-        assert len(rounded) == 3 * 3 + 2
+        # The projection of dense features is the seventh, and has no gradient in its input.
+        assert len(rounded) == 6 * 3 + 2
         assert not re.search(r"(tanh|exponential|log|sqrt) .*bf16", text)

@@ -49,14 +49,12 @@ def run(request):
 
 @pytest.fixture(scope="module")
 def mixed():
-    """Several labels, several members, the transformer, and both baselines mixed in."""
+    """Several labels, several members, the transformer, and three baselines mixed in."""
     data = papers(multilabel=True)
     data = replace(data, task=replace(data.task, split=None))
     run = hg.fit(data, members=2, hops=2, epochs=40, transformer=True, view_types="all")
-    tuned = run.ensemble().task._tuned
-    mix = [
-        [name, w, tuned[name].state] for name, w in (("linear", 0.5), ("label_propagation", 0.2))
-    ]
+    weights = {"linear": 0.3, "label_propagation": 0.2, "trees": 0.1}
+    mix = [[name, weight, run.ensemble().task.fitted[name]] for name, weight in weights.items()]
     return replace(run, decision=run.decision | {"mix": mix})
 
 
@@ -95,7 +93,7 @@ def test_the_metapath_that_carries_the_label_comes_first(run):
 def test_importance_finds_it_and_reads_no_test_label(run):
     found = importance(run, sample=20)
     assert found[0]["name"] == CARRIER and found[0]["effect"] > 3 * found[0]["error"] > 0
-    weights = [record["weight"] for record in found]
+    weights = [record["weight"] for record in found if record["view"] != "column"]
     assert set(weights) == {None} or sum(weights) == pytest.approx(1)
     task = run.data.task
     blind = replace(task, labels=scale_rows(task.labels, task.split != TEST))
@@ -171,7 +169,7 @@ def test_mixed_in_baselines_and_several_labels(mixed):
         assert found["value"] == pytest.approx(np.mean(chosen), abs=1e-5)
         assert sum(part["value"] for part in found["parts"]) == pytest.approx(found["value"])
     assert any("|" in row["prediction"] for row in table[:10])
-    assert [part["weight"] for part in found["parts"]] == pytest.approx([0.4, 0.4, 0.2])
+    assert [part["weight"] for part in found["parts"]] == pytest.approx([0.4, 0.3, 0.2, 0.1])
     alone = replace(mixed, decision=mixed.decision | {"mix": []})
     labels, bare = found["prediction"].split("|"), predicted(alone, row["id"])
     effect = found["value"] - np.mean([bare[f"p_{label}"] for label in labels])
@@ -202,13 +200,14 @@ def test_removing_a_labelled_neighbour_is_hiding_its_label(mixed):
 def test_a_number_is_the_sum_of_its_parts():
     data = papers()
     values = 1000 + 50.0 * (np.arange(120) % 3)
-    run = hg.fit(replace(data, task=hg.Values("paper", values)), members=2, hops=2, epochs=16)
+    data = replace(data, task=hg.Values("paper", values))
+    run = hg.fit(data, members=2, hops=2, epochs=16, linear_start=True, mix_baselines=False)
     for row in run.predict().to_pylist()[:8]:
         found = explain(run, row["id"])
         parts = {part["name"]: part["value"] for part in found["parts"]}
         assert sum(parts.values()) == pytest.approx(row["prediction"], abs=1e-3)
-        [start] = [each for each in found["evidence"] if each["view"] == "baseline"]
-        assert start["effect"] == pytest.approx(parts["linear baseline"]) != 0
+        [start] = [each for each in found["evidence"] if each["name"] == "linear start"]
+        assert start["view"] == "baseline" and start["effect"] != 0
         assert {path["nodes"][-1]["label"] for path in found["neighbours"]} <= set(values)
     assert min(record["effect"] for record in importance(run, sample=8)) >= 0
 

@@ -180,15 +180,20 @@ def test_shuffled_labels_score_at_chance(model):
 
 def test_class_shares_are_adapted_only_if_asked_and_then_for_any_training_shares():
     data = papers()
-    assert not np.any(hg.fit(data, **QUICK).decision["offsets"])
     split = np.r_[TEST, data.task.split[1:]]
     unequal = replace(data, task=replace(data.task, split=split))
-    assert np.ptp(hg.fit(unequal, adapt_shares=True, **QUICK).decision["offsets"]) > 0
+    plain, adapted = (hg.fit(unequal, adapt_shares=asked, **QUICK) for asked in (False, True))
+    assert not plain.settings.adapt_shares and same(
+        hg.fit(unequal, **QUICK).predict(), plain.predict()
+    )
+    assert np.ptp(adapted.decision["rule"]["offsets"] - plain.decision["rule"]["offsets"]) > 0
 
 
 def test_baselines_use_the_same_split(run):
     baselines = run.metrics["baselines"]
-    assert baselines["majority"]["test"] == pytest.approx({"macro_f1": 1 / 6, "micro_f1": 1 / 3})
+    assert baselines["majority"]["test"] == pytest.approx(
+        {"macro_f1": 1 / 6, "micro_f1": 1 / 3, "log_loss": np.log(3), "roc_auc": 0.5}
+    )
     assert baselines["label_propagation"]["test"]["micro_f1"] > 0.6
 
 
@@ -209,17 +214,17 @@ def test_a_model_that_learns_nothing_does_not_fall_below_label_propagation(multi
     run = hg.fit(papers(multilabel=multilabel), **options)
     baseline = run.metrics["baselines"]["label_propagation"]["validation"]
     assert run.decision["mix"]
-    assert sum(run.metrics["validation"].values()) >= sum(baseline.values())
+    assert run.metrics["validation"]["macro_f1"] >= baseline["macro_f1"]
     run.save(tmp_path)
     assert hg.load_run(tmp_path).predict() == run.predict()
 
 
-def test_a_linear_model_is_mixed_in_where_it_helps_and_never_scores_its_own_rows(tmp_path):
+def test_baselines_carry_the_prediction_where_the_members_learn_nothing(tmp_path):
     data = papers(300)
     options = QUICK | {"learning_rate": 1e-9, "members": 2, "mix_baselines": True}
     run = hg.fit(replace(data, task=replace(data.task, split=None)), **options)
-    assert run.decision["mix"][0][0] == "linear"
+    assert sum(weight for _, weight, _ in run.decision["mix"]) > 0.8
     assert run.metrics["test"]["micro_f1"] > 0.9
-    assert "cross_validation" not in run.metrics
+    assert run.metrics["network"]["test"]["micro_f1"] < 0.6
     run.save(tmp_path)
     assert hg.load_run(tmp_path).predict() == run.predict()

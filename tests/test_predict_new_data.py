@@ -96,7 +96,8 @@ def test_every_label_of_a_later_period_is_scored(folder, hgjax):
 
 def test_a_label_that_propagation_echoes_is_not_scored(folder, caplog):
     run = hg.load_run(folder / "run")
-    run = replace(run, decision=run.decision | {"mix": [["label_propagation", 0.5, {"rounds": 2}]]})
+    mix = [["label_propagation", 0.5, run.ensemble().task.fitted["label_propagation"]]]
+    run = replace(run, decision=run.decision | {"mix": mix})
     (folder / "later.csv").write_text(films(range(120), lambda n: "abc"[n // 2 % 3]))
     trained = run.predict()["split"].to_pylist().count("train")
     assert run.score(folder / "later.csv")["rows"] == 120 - trained

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST
 from hypergraphs_jax.models import MODELS
-from hypergraphs_jax.tasks import linear
+from hypergraphs_jax.tasks.baselines import ridge
 from tests.graphs import same
 
 QUICK = {"members": 1, "hops": 2, "epochs": 100}
@@ -80,5 +80,5 @@ def test_ridge_matches_the_closed_form():
     x, y = rng.random((50, 8)) * (rng.random((50, 8)) < 0.5), rng.normal(5, size=(50, 3))
     centred = x - x.mean(axis=0)
     weights = np.linalg.solve(centred.T @ centred + 2 * np.eye(8), centred.T @ y)
-    found = linear.apply(linear.ridge(sp.csr_array(x), y, 2), sp.csr_array(x))
+    found = ridge.apply(ridge.ridge(sp.csr_array(x), y, 2), sp.csr_array(x))
     assert_allclose(found, centred @ weights + y.mean(axis=0), atol=2e-3)

@@ -64,7 +64,7 @@ def test_a_link_trial_matches_its_solo_run():
 def test_the_lowest_mean_error_is_best_and_split_seeds_are_only_repeats():
     data = replace(papers(), task=hg.Values("paper", np.arange(120) % 3 * 10.0))
     grid = {"learning_rate": [1e-9, 0.02], "split_seed": [0, 1]}
-    found = hg.sweep(data, seeds=1, grid=grid, linear_start=False, **QUICK)
+    found = hg.sweep(data, seeds=1, grid=grid, **QUICK | {"mix_baselines": False})
     best, worst = found.summary.to_pylist()
     errors = found.table["validation_rmse"].to_numpy()
     assert (best["learning_rate"], best["trials"], found.best_trial) == (0.02, 2, 2)
@@ -153,7 +153,8 @@ def test_trials_share_only_what_their_settings_leave_alone(monkeypatch, model):
     assert "hops" in read - of_tasks
     assert not read & (settings.OF_OPTIMIZER | settings.OF_MODULE | settings.OF_PROGRAM)
     for name in of_tasks:
-        values = [getattr(settings, name), getattr(settings, name) + 1]
+        value = getattr(settings, name)
+        values = [value, "micro_f1" if name == "metric" else value + 1]
         assert len(plan_trials(papers(), model, "default", 1, {name: values}, {}).by_problem()) == 2
 
 

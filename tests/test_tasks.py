@@ -57,7 +57,7 @@ def test_the_temperature_undoes_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(5000, 3))
     truth = np.eye(3)[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)]
-    assert rules.fit_temperature(2 * logits, truth, False) == pytest.approx(2, rel=0.1)
+    assert rules.fit_calibration(2 * logits, truth, False)[0] == pytest.approx(0.5, rel=0.1)
 
 
 def test_several_labels_are_chosen_by_threshold_and_never_none():

@@ -53,7 +53,7 @@ def cell(graph: str, changes: dict[str, Any] | None, seeds: int) -> dict[str, An
     grid = {} if changes is None or "learning_rate" in changes else GRID
     (best, runs), scores, found = tuned(data, seeds, grid, **options), [], {}
     for run in runs:
-        scores.append(list(run.metrics.get("test_at_logit_0", run.metrics["test"]).values()))
+        scores.append(list(run.metrics.get("test_at_logit_0", run.metrics["test"]).values())[:2])
         if graph == "acm" and changes == {} and not found:
             test = run.data.task.split == TEST
             points = np.column_stack(run.embed().drop_columns("id").columns)[test]

@@ -43,7 +43,9 @@ def _train(data: Path, options: Namespace, *, shard: bool = False) -> Result:
         progress=sys.stderr.isatty(),
         **changes,
     )
-    return run.metrics, scores_text(run.metrics) + (f"\n\nSaved to {options.out}" if saves else "")
+    return run.metrics, scores_text(run.metrics, run.settings.metric) + (
+        f"\n\nSaved to {options.out}" if saves else ""
+    )
 
 
 def train(options: Namespace) -> Result:

@@ -43,6 +43,9 @@ def _text(found: dict[str, Any]) -> str:
         and _table(found["parts"], name="made of", weight="weight", value="contribution"),
         len(found["views"]) > 1 and _table(found["views"], view="view", effect="effect"),
         _table(evidence, name="evidence", view="view", effect="effect", weight="attention"),
+        _table(
+            [each for each in found["columns"] if each["effect"]], name="column", effect="effect"
+        ),
         _paths(found["paths"], f"Paths, with the effect {found['paths_effect']:.4g} together:"),
         _paths(found["neighbours"], "Labelled neighbours:"),
     ]

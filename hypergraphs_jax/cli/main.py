@@ -153,6 +153,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def program() -> int:
     """`main` as a process of its own, which may set the interpreter up for a short life."""
     process.set_up(sweeping=sys.argv[1:2] == ["sweep"])
+    if "report" not in sys.argv:  # LightGBM imports scikit-learn if it can, which takes a second
+        sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     status = main()

@@ -51,24 +51,27 @@ def _beats(key: str, score: float | None, rival: float | None) -> bool:
     return score is None or rival is None or merit(key, score) > merit(key, rival)
 
 
-def scores_text(metrics: dict[str, Any]) -> str:
-    """The model's scores, each baseline's on the test split, and which ones it fails to beat."""
+def scores_text(metrics: dict[str, Any], metric: str = "auto") -> str:
+    """The model's scores, its network's and each baseline's, and which ones it fails to beat.
+
+    That is judged by the ``metric``. The majority is judged by AUC, since a rare class can be
+    ranked well and still be too unlikely to be predicted.
+    """
     baselines = {name.replace("_", " "): scores for name, scores in metrics["baselines"].items()}
-    parts = [part for part in metrics if part != "baselines"]
+    parts = [part for part in metrics if part not in ("baselines", "network")]
     rows = [{"": part.replace("_", " "), **metrics[part]} for part in parts]
-    rows += [{"": f"test, {name} baseline", **scores["test"]} for name, scores in baselines.items()]
     part = "validation" if set(metrics["test"].values()) == {None} else "test"
-    verdicts = [
-        f"The model does not beat the {name} baseline in {' and '.join(lost)} on the {part} rows."
-        for name, scores in baselines.items()
-        if (
-            lost := [
-                key
-                for key, score in scores[part].items()
-                if not _beats(key, metrics[part][key], score)
-            ]
-        )
-    ]
+    if "network" in metrics:
+        rows.append({"": f"{part}, network alone", **metrics["network"][part]})
+    rows += [{"": f"{part}, {name} baseline", **each[part]} for name, each in baselines.items()]
+    own, verdicts = metrics[part], []
+    for name, scores in baselines.items():
+        key = next(iter(own)) if metric == "auto" else metric
+        key = "roc_auc" if name == "majority" and "roc_auc" in own else key
+        if not _beats(key, own[key], scores[part][key]):
+            verdicts.append(
+                f"The model does not beat the {name} baseline in {key} on the {part} rows."
+            )
     return "\n".join([table_text(rows), *verdicts])
 
 

@@ -42,11 +42,16 @@ def sweep(options: Namespace) -> tuple[dict[str, Any], str]:
     summary, best = found.summary.to_pylist(), options.out / "best"
     columns = list(summary[0])
     front = columns[: columns.index("diverged") + any(row["diverged"] for row in summary)]
-    scores = [name for name in columns if f"{name}_std" in columns]
-    shown = [scores[0], *[name for name in scores if name.startswith("test")][:2]]
+    shown = [f"{part}_{found.metric}" for part in ("validation", "test", "network_test")]
+    shown = [name for name in shown if name in columns]
     rows = [
         {name: str(row[name]) if name in grid else row[name] for name in front}
-        | {name.replace("_", " ", 1): _with_spread(row[name], row[f"{name}_std"]) for name in shown}
+        | {
+            name.replace("network_test", "network alone, test").replace("_", " ", 1): _with_spread(
+                row[name], row[f"{name}_std"]
+            )
+            for name in shown
+        }
         for row in summary
     ]
     result = {"summary": summary, "best": str(best), "best_trial": found.best_trial}

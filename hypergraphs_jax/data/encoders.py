@@ -52,8 +52,13 @@ def _squashed(values: np.ndarray, encoder: dict[str, Any]) -> np.ndarray:
         return np.arcsinh(_bounded((values - encoder["median"]) / encoder["spread"]))
 
 
-def fit_encoder(kind: str, name: str, column: pa.ChunkedArray) -> dict[str, Any]:
-    """Fit the encoder of one ``numeric``, ``categorical`` or ``text`` column."""
+def fit_encoder(
+    kind: str, name: str, column: pa.ChunkedArray, linear_within: float = 1
+) -> dict[str, Any]:
+    """Fit the encoder of one ``numeric``, ``categorical`` or ``text`` column.
+
+    Numbers are squashed beyond ``linear_within`` times their typical distance from the median.
+    """
     encoder: dict[str, Any] = {"kind": kind, "column": name}
     if kind == "categorical":
         return encoder | {"terms": _vocabulary(column)[0]}
@@ -65,7 +70,7 @@ def fit_encoder(kind: str, name: str, column: pa.ChunkedArray) -> dict[str, Any]
     median = np.median(known)
     distances = np.abs(known - median)
     spread = np.median(distances[distances > 0]) if distances.any() else 1.0
-    encoder |= {"median": float(median), "spread": float(spread)}
+    encoder |= {"median": float(median), "spread": float(spread) * linear_within}
     squashed = _squashed(known, encoder)
     scale = float(squashed.std()) or 1.0
     return encoder | {
@@ -88,6 +93,13 @@ def encoded(encoder: dict[str, Any], column: pa.ChunkedArray) -> Matrix:
     values = _bounded(column.to_numpy())
     standard = np.nan_to_num((_squashed(values, encoder) - encoder["mean"]) / encoder["scale"])
     return np.array([standard, np.isnan(values)][: 1 + encoder["gaps"]], np.float32).T
+
+
+def decoded(encoder: dict[str, Any], features: np.ndarray) -> np.ndarray:
+    """The numbers that `encoded` made these features of, to float32's precision. A gap is NaN."""
+    squashed = features[:, 0].astype(float) * encoder["scale"] + encoder["mean"]
+    values = np.sinh(squashed.clip(-80, 80)) * encoder["spread"] + encoder["median"]
+    return np.where(features[:, 1:].any(axis=1), np.nan, values)
 
 
 def side_by_side(blocks: Sequence[Matrix]) -> Matrix | None:

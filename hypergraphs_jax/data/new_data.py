@@ -12,6 +12,7 @@ import pyarrow as pa
 from hypergraphs_jax.data.dataset import Classes, Dataset, NodeTask, Values
 from hypergraphs_jax.data.described.new_tables import read_new
 from hypergraphs_jax.data.described.reader import LEARNED, column_key
+from hypergraphs_jax.data.described.spec import EDGE_KINDS
 from hypergraphs_jax.data.differences import note_empty, note_lacking, note_unseen
 from hypergraphs_jax.data.encoders import encode, unknown_terms
 from hypergraphs_jax.data.matching import matched
@@ -48,6 +49,13 @@ def _check_schema(new: Graph, old: Graph) -> None:
                 f"The relation {name!r} runs from {found.source!r} to {found.target!r} in the new "
                 f"data. Make it run from {relation.source!r} to {relation.target!r}."
             )
+        for kind in EDGE_KINDS:
+            before, now = ({*(each.rows or {}).get(kind, ())} for each in (relation, found))
+            if lacking := sorted(before - now):
+                raise InputError(
+                    f"The new data has no {kind} column {lacking[0]!r} for the relation {name!r}, "
+                    f"which the run was trained with. List it under `{kind}` in its [[edges]]."
+                )
 
 
 def _column(new: Dataset, old: Dataset, node_type: str, encoder: dict[str, Any]) -> pa.ChunkedArray:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -80,6 +80,9 @@ class Relation:
     source: str
     target: str
     adjacency: sp.csr_array  # [source nodes, target nodes] float32 weights above zero
+    # The table's own rows, if they repeat a pair or have columns: ``ends`` [2, E], ``numeric``
+    # columns [E] by name, and ``categorical`` ones as their terms and each row's place among them.
+    rows: Mapping[str, Any] | None = None
 
 
 def pair_keys(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -270,9 +273,16 @@ class Graph:
 
     def canonical(self) -> "Graph":
         """The same graph with types and relations sorted by name and rows in `Nodes.order`."""
-        relations = {
-            name: replace(relation, adjacency=self.in_order(name, relation.adjacency))
-            for name, relation in sorted(self.relations.items())
-        }
+        relations = {}
+        for name, relation in sorted(self.relations.items()):
+            if rows := relation.rows:
+                places = (
+                    np.argsort(self.nodes[t].order) for t in (relation.source, relation.target)
+                )
+                ends = [place[end] for place, end in zip(places, rows["ends"], strict=True)]
+                rows = {**rows, "ends": np.array(ends, np.int32)}
+            relations[name] = replace(
+                relation, adjacency=self.in_order(name, relation.adjacency), rows=rows
+            )
         nodes = {name: nodes.take(nodes.order) for name, nodes in sorted(self.nodes.items())}
         return Graph(nodes, relations)

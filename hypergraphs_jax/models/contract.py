@@ -18,6 +18,7 @@ import scipy.sparse as sp
 from jax import Array
 
 from hypergraphs_jax.graph.metapaths import Metapath, choose_metapaths
+from hypergraphs_jax.graph.table import Table
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.settings import Settings
 
@@ -36,6 +37,7 @@ class Visible(NamedTuple):
 
     graph: Graph
     labels: Mapping[str, sp.csr_array] = {}
+    table: Table | None = None  # of the labelled type
 
 
 class Encoding(NamedTuple):
@@ -61,10 +63,20 @@ def metapaths_for(
     )
 
 
+def table_for(visible: Visible, settings: Settings, metapaths: Sequence[Metapath]) -> Table | None:
+    """The table that a model reads: none, or its columns within ``hops`` or the listed paths."""
+    if not (settings.table_inputs and visible.table):
+        return None
+    within = {path for path in visible.table.paths if len(path.steps) <= settings.hops}
+    table = visible.table.along(metapaths if settings.metapaths else within)
+    return table if table.titles else None
+
+
 class Inputs(Protocol):
     """The prepared inputs of one node type."""
 
     state: State
+    table: Table | None  # if there is one, a batch has its rows in the field ``table``
 
     def batch(self, rows: np.ndarray, draw: int = 0) -> Any:
         """A batch that obeys the padding contract. Draw 0 predicts; later draws train."""

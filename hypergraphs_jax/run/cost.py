@@ -8,13 +8,14 @@ import jax
 import numpy as np
 
 from hypergraphs_jax import machine
+from hypergraphs_jax.data.aggregates import table_bytes
 from hypergraphs_jax.data.dataset import TRAIN, Classes, Dataset, Links
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.models import model_named
 from hypergraphs_jax.models.contract import Visible, metapaths_for
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks.linear import design_bytes
+from hypergraphs_jax.tasks.baselines.ridge import design_bytes
 
 _MOST_AT_ONCE = 3  # each holds batches of its own, for which the estimate leaves room
 _RUNTIME_BYTES = 0.6e9  # Python, JAX and the compiler
@@ -62,12 +63,15 @@ def memory(
     labels = {task.node_type: task.labels} if isinstance(task, Classes) else {}
     rows = np.flatnonzero(task.split == TRAIN)
     parts.update(of_model(Visible(graph, labels), paths[0], rows, settings))
+    parts[""] += table_bytes(len(graph.nodes[task.node_type]))
     if isinstance(task, Classes):  # the scores of the model and the baselines
         parts[""] += len(task.classes) * (
             len(rows) + 40 * (np.count_nonzero(task.split) - len(rows))
         )
-    else:  # each member's linear model, and the copies that fitting one makes
-        parts[""] += (settings.members + 5) * design_bytes(graph, task.node_type)
+    else:  # the linear models, and the copies that fitting one makes
+        parts[""] += (settings.members * settings.linear_start + 5) * design_bytes(
+            graph, task.node_type
+        )
     return parts
 
 

@@ -8,12 +8,14 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from hypergraphs_jax.data.dataset import TRAIN, Dataset
+from hypergraphs_jax.data.aggregates import make_table, plan_table
+from hypergraphs_jax.data.dataset import TRAIN, Dataset, Links
 from hypergraphs_jax.models.contract import Inputs, Model, State
 from hypergraphs_jax.settings import Settings
-from hypergraphs_jax.tasks import TASKS
+from hypergraphs_jax.tasks import ON_NODES
 from hypergraphs_jax.tasks.contract import Stage, Task, View
-from hypergraphs_jax.tasks.nodes import OnNodes
+from hypergraphs_jax.tasks.links.task import LinkPrediction
+from hypergraphs_jax.tasks.nodes import OnNodes, Shared
 from hypergraphs_jax.training.inference import Batches, Inference
 from hypergraphs_jax.training.network import Network
 
@@ -28,12 +30,18 @@ def member_tasks(
     """A task for each member's split, on the graph in canonical order."""
     assert data.task is not None
     graph, tasks = data.graph.canonical(), list[Task]()
+    if isinstance(data.task, Links):
+        stated = data.in_order(replace(data.task, split=splits[0]))
+        return [LinkPrediction(graph, cast(Links, stated), settings, *states[:1])] * len(splits)
+    inputs = graph, data.encoders, data.task.node_type
+    plan = states[0]["table"] if states else plan_table(*inputs)
+    shared = Shared(make_table(*inputs, plan), [])
     for index, split in enumerate(splits):
-        if index and split is splits[0]:
-            tasks.append(tasks[0])
-        else:
-            stated = data.in_order(replace(data.task, split=split))
-            tasks.append(TASKS[stated.kind](graph, stated, settings, *states[index : index + 1]))
+        stated = data.in_order(replace(data.task, split=split))
+        tasks.append(
+            ON_NODES[stated.kind](graph, stated, settings, shared, *states[index : index + 1])
+        )
+    tasks[0].state["table"] = plan
     return tasks
 
 

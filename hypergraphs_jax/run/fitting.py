@@ -112,9 +112,9 @@ class _Fitting:
         elif further:
             for scores in _test_scores(outcome.metrics):
                 scores |= dict.fromkeys(BY_HGB)
-        for name, weight, _ in outcome.decision.get("mix", ()):
-            name = name.replace("_", " ")
-            log.info("The %s baseline helps on validation, and is mixed in at %.2f.", name, weight)
+        if mix := outcome.decision.get("mix"):
+            weights = ", ".join(f"{name.replace('_', ' ')} {weight:.0%}" for name, weight, _ in mix)
+            log.info("These baselines help on held-out rows, and are mixed in: %s.", weights)
         ensemble.batches.keep(0)
         return Run(
             model=self._model,

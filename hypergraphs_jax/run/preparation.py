@@ -18,6 +18,7 @@ from hypergraphs_jax.models import model_named, resolve_settings, situations
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.run.cost import check_memory
 from hypergraphs_jax.run.ensemble import Ensemble, member_tasks
+from hypergraphs_jax.scores import chosen_metric
 from hypergraphs_jax.settings import Settings
 from hypergraphs_jax.tasks.links.splits import complete_link_split
 from hypergraphs_jax.tasks.nodes import OnNodes
@@ -60,6 +61,8 @@ def checked_trial(
 ) -> Trial:
     """A seed and the settings for this data, or the reason why they cannot be."""
     settings = resolve_settings(model, preset, changes, *situations(data))
+    if data.task:
+        chosen_metric(settings.metric, data.task.kind)
     if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**31:
         raise InputError(f"The seed cannot be {seed!r}. Give a whole number from 0 to 2147483647.")
     return Trial(settings, int(seed))

@@ -3,13 +3,8 @@
 from collections.abc import Callable
 
 from hypergraphs_jax.tasks.classes.task import Classification
-from hypergraphs_jax.tasks.contract import Task
-from hypergraphs_jax.tasks.links.task import LinkPrediction
-from hypergraphs_jax.tasks.regress import Regression
+from hypergraphs_jax.tasks.nodes import OnNodes
+from hypergraphs_jax.tasks.numbers.task import Regression
 
 # By the ``kind`` of the task as the user states it.
-TASKS: dict[str, Callable[..., Task]] = {
-    "classify": Classification,
-    "regress": Regression,
-    "link": LinkPrediction,
-}
+ON_NODES: dict[str, Callable[..., OnNodes]] = {"classify": Classification, "regress": Regression}

@@ -28,6 +28,29 @@ def errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float | None]:
     return {"rmse": float(np.sqrt(np.mean(misses**2))), "mae": float(misses.mean())}
 
 
+def log_loss(truth: np.ndarray, probabilities: np.ndarray, multilabel: bool) -> float:
+    """The mean negative logarithm of the chance of a row's class, or of each label's outcome."""
+    right = (
+        np.where(truth, probabilities, 1 - probabilities) if multilabel else probabilities[truth]
+    )
+    return float(-np.log(np.maximum(right, 1e-15)).mean())
+
+
+def average_precision(truth: np.ndarray, scores: np.ndarray) -> float | None:
+    """The precision at each positive's score, ties included, as a mean over the positives."""
+    if not truth.any():
+        return None
+    level = np.unique(-scores, return_inverse=True)[1]
+    hits = np.bincount(level, truth)
+    return float(hits @ (hits.cumsum() / np.bincount(level).cumsum()) / hits.sum())
+
+
+def mean_auc(truth: np.ndarray, probabilities: np.ndarray) -> float | None:
+    """The AUC of each class against the rest, as a mean over the classes that have one."""
+    each = [roc_auc(own, 2 * true - 1) for true, own in zip(truth.T, probabilities.T, strict=True)]
+    return float(np.mean(known)) if (known := [a for a in each if a is not None]) else None
+
+
 def roc_auc(scores: np.ndarray, counts: np.ndarray) -> float | None:
     """The chance that a positive outscores a negative, with ties as half.
 

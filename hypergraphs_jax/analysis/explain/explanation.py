@@ -9,7 +9,7 @@ import numpy as np
 
 from hypergraphs_jax.analysis.explain.links import LinkScore, Scorer
 from hypergraphs_jax.analysis.explain.nodes import node_prediction
-from hypergraphs_jax.analysis.explain.prediction import Prediction
+from hypergraphs_jax.analysis.explain.prediction import COLUMN, Prediction
 from hypergraphs_jax.data.dataset import Links
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.graph.hiding import Hiding
@@ -74,7 +74,7 @@ def _path(found: Prediction, piece: Piece, effect: float) -> dict[str, Any]:
 def explain(
     run: Run, node: str, *, target: str | None = None, top: int = 5, data: NewData | None = None
 ) -> dict[str, Any]:
-    """The ``views``, ``evidence``, ``paths`` and labelled ``neighbours`` behind one prediction.
+    """The ``views``, ``evidence``, ``columns``, ``paths`` and ``neighbours`` behind a prediction.
 
     Each has the ``effect`` by which the prediction's ``value`` falls without it. In a link run,
     the prediction is the link to ``target`` or else the best recommendation.
@@ -84,10 +84,11 @@ def explain(
     found = prediction_of(run.on(data), node, target)
     views: dict[str, list[Piece]] = {}
     for index, source in enumerate(found.sources):
-        views.setdefault(source.view, []).append(Piece(index))
+        if source.view != COLUMN:  # columns are another cut through the same evidence
+            views.setdefault(source.view, []).append(Piece(index))
     paths = found.strongest_paths(top)
     *of_views, together = found.effects([*views.values(), paths]).tolist()
-    evidence = zip(found.sources, found.source_effects.tolist(), found.weighed, strict=True)
+    sources = [*zip(found.sources, found.source_effects.tolist(), found.weighed, strict=True)]
 
     def ranked(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return sorted(records, key=lambda record: -float(found.strength(record["effect"])))
@@ -98,8 +99,12 @@ def explain(
         "evidence": ranked(
             [
                 {"name": source.name, "view": source.view, "effect": e, "weight": each.attention}
-                for source, e, each in evidence
+                for source, e, each in sources
+                if source.view != COLUMN
             ]
+        ),
+        "columns": ranked(
+            [{"name": s.name, "effect": e} for s, e, _ in sources if s.view == COLUMN]
         ),
         "paths": [_path(found, *each) for each in paths.items()],
         "paths_effect": together,

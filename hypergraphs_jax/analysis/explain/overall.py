@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from hypergraphs_jax.analysis.explain.links import LinkScore, Scorer
 from hypergraphs_jax.analysis.explain.nodes import node_prediction
-from hypergraphs_jax.analysis.explain.prediction import Prediction
+from hypergraphs_jax.analysis.explain.prediction import COLUMN, Prediction
 from hypergraphs_jax.data.dataset import VALIDATION, Links
 from hypergraphs_jax.errors import InputError
 from hypergraphs_jax.run.trained import Run
@@ -31,7 +31,7 @@ def _held_out(run: Run, sample: int, rng: np.random.Generator) -> Iterator[Predi
 
 
 def importance(run: Run, *, sample: int = 96, seed: int = 0) -> list[dict[str, Any]]:
-    """Each source of evidence by falling effect, over a sample of validation nodes or links.
+    """Each source of evidence by falling effect, then each column, over a validation sample.
 
     ``effect`` is the mean drop in the predicted class's probability, or the mean absolute change
     of a number or a link's score, when the source is removed. ``error`` is its standard error,
@@ -56,4 +56,4 @@ def importance(run: Run, *, sample: int = 96, seed: int = 0) -> list[dict[str, A
         }
         for source, effect, error, weight in zip(each.sources, *columns, strict=True)
     ]
-    return sorted(found, key=lambda record: -record["effect"])
+    return sorted(found, key=lambda record: (record["view"] == COLUMN, -record["effect"]))

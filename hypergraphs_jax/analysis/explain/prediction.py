@@ -10,6 +10,7 @@ import numpy as np
 from hypergraphs_jax.graph.typed import Graph
 from hypergraphs_jax.models.contract import Piece, Removal, Source, Weighed
 
+COLUMN = "column"  # the view of a source that is an input of the table
 _MEASURED_PATHS, _MEASURED_NEIGHBOURS = 96, 32
 
 

@@ -104,6 +104,18 @@ def recall(axes: Axes, recalls: np.ndarray) -> None:
 
 
 @_chart()
+def precision_recall(axes: Axes, curve: np.ndarray, point: np.ndarray | None) -> None:
+    """(recall, precision) points, the level of chance, and a dot for the predictions."""
+    axes.step(*curve[:: 1 + len(curve) // 1000].T, color=_BLUE, clip_on=False)
+    axes.axhline(curve[-1, 1], color=_GREY, linestyle="--", linewidth=1)
+    if point is not None:
+        axes.plot(*point, "o", color=_BLUE, clip_on=False)
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1))
+
+
+@_chart()
 def class_sizes(axes: Axes, sizes: np.ndarray, scores: np.ndarray) -> None:
     """Each class's F1 against its size."""
     _dots(axes, np.c_[sizes, scores], _BLUE, 10)

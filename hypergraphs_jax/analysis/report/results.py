@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.stats import binned_statistic
 
 from hypergraphs_jax.analysis.report import figures
@@ -12,13 +13,12 @@ from hypergraphs_jax.data.dataset import TEST, TRAIN, Classes, Links, Values
 from hypergraphs_jax.graph.matrices import entries_where, one_hot
 from hypergraphs_jax.graph.typed import Nodes
 from hypergraphs_jax.run.trained import Run
-from hypergraphs_jax.tasks.classes import rules
 from hypergraphs_jax.tasks.classes.task import Classification
 from hypergraphs_jax.tasks.contract import Stage
 from hypergraphs_jax.tasks.links.ranking import best_targets
 from hypergraphs_jax.tasks.links.task import LinkPrediction
 from hypergraphs_jax.tasks.metrics import errors
-from hypergraphs_jax.tasks.regress import Regression
+from hypergraphs_jax.tasks.numbers.task import Regression
 
 _EXAMPLES = 8
 _FEW = 20  # classes, which a table alone shows well
@@ -43,13 +43,27 @@ def calibration(chances: np.ndarray, right: np.ndarray) -> dict[str, Any]:
     }
 
 
+def _rare_class(
+    task: Classification, truth: np.ndarray, chances: np.ndarray, chosen: sp.csr_array
+) -> dict[str, Any] | None:
+    """With two classes, the rarer one's precision-recall curve and the place of the predictions."""
+    if (rare := task.rare_class) is None or not truth[:, rare].any():
+        return None
+    order = np.argsort(-chances[:, rare], kind="stable")
+    hits, flagged = truth[order, rare].cumsum(), int(chosen[:, [rare]].sum())
+    ends = np.flatnonzero(np.diff(chances[order, rare], append=-1))  # ties stand or fall together
+    curve = np.c_[hits / hits[-1], hits / np.arange(1, len(hits) + 1)]
+    point = curve[flagged - 1] if flagged else None
+    return {"name": task.classes[rare], "curve": figures.precision_recall(curve[ends], point)}
+
+
 def _classes(run: Run, stated: Classes, part: int) -> dict[str, Any]:
     ensemble, names = run.ensemble(), np.array(stated.classes, object)
     task = cast(Classification, ensemble.task)
     rows, known = task.rows[part], task.state["known"]
-    chances = task.probabilities(ensemble, run.decision, rows)
+    chances = task.estimates(ensemble, run.decision, rows)
     truth = stated.labels[rows]
-    chosen = rules.choose(chances, run.decision["threshold"]) @ one_hot(known, len(names))
+    chosen = task.chosen(chances, run.decision["rule"]) @ one_hot(known, len(names))
     hits = truth * chosen
     missed, wrong = truth - hits, chosen - hits
     confused = (missed.T @ wrong).tocsr()
@@ -84,6 +98,7 @@ def _classes(run: Run, stated: Classes, part: int) -> dict[str, Any]:
     return {
         "classes": classes,
         "mistakes": mistakes,
+        "rare": _rare_class(task, outcomes, chances, chosen[:, known]),
         "sizes": figures.class_sizes(sizes[trained], f1[trained]) if len(trained) > _FEW else None,
         **calibration(chances[judged].ravel(), outcomes[judged].ravel()),
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ import scipy.sparse as sp
 
 from hypergraphs_jax.data.described.ids import coded
 from hypergraphs_jax.data.described.reader import Reader, column_key
-from hypergraphs_jax.data.described.spec import EdgeSpec, LinkSpec
+from hypergraphs_jax.data.described.spec import EDGE_KINDS, EdgeSpec, LinkSpec
 from hypergraphs_jax.data.limits import HEAVIEST, LIGHTEST, check_count
 from hypergraphs_jax.data.tables import cells
 from hypergraphs_jax.data.tables.reading import Table, flags
@@ -27,7 +28,8 @@ class Edges:
     """The rows of one relation, with repeats."""
 
     entries: Sequence[EdgeSpec]
-    # source and target, and any of weight, time and split. An empty number is NaN.
+    # source and target, any of weight, time and split, and the features as "numeric price" or
+    # "categorical shop". An empty number is NaN, and an empty category None.
     columns: dict[str, np.ndarray]
     dated: frozenset[bool]  # whether the times are dates, for each entry that has some
 
@@ -39,6 +41,26 @@ class Edges:
     def take(self, rows: np.ndarray) -> "Edges":
         """These rows."""
         return replace(self, columns={name: values[rows] for name, values in self.columns.items()})
+
+    def rows(self, pairs: int) -> dict[str, Any] | None:
+        """The `Relation.rows`, for a relation with so many distinct pairs."""
+        features: dict[str, dict[str, Any]] = {kind: {} for kind in EDGE_KINDS}
+        for key, values in self.columns.items():
+            kind, _, name = key.partition(" ")
+            if kind == "categorical":
+                terms = pa.array(values, pa.string(), from_pandas=True).dictionary_encode()
+                features[kind][name] = (
+                    terms.dictionary.to_pylist(),
+                    terms.indices.fill_null(-1).to_numpy(),
+                )
+            elif kind == "numeric":
+                features[kind][name] = values
+        if pairs == len(self.columns["source"]) and not any(features.values()):
+            return None
+        return {
+            "ends": np.array([self.columns["source"], self.columns["target"]], np.int32),
+            **features,
+        }
 
     def median_weight(self) -> float:
         """What an empty weight stands for."""
@@ -87,6 +109,14 @@ def _details(reader: Reader, spec: EdgeSpec, table: Table, owner: str) -> dict[s
         details["time"] = reader.values(read, table, owner, spec.time, date_order=order)
     elif spec.time and spec.weight:  # the times only tell rows apart, so any text will do
         details["time"] = coded(table.cells[spec.time].fill_null(""))[1].astype(float)
+    for kind, column in () if isinstance(task, LinkSpec) else spec.features:
+        if kind == "numeric":
+            read, order = cells.numbers_or_dates, spec.date_order
+            details[f"{kind} {column}"] = reader.values(
+                read, table, owner, column, date_order=order
+            )
+        else:
+            details[f"{kind} {column}"] = table.cells[column].to_numpy()
     if isinstance(task, LinkSpec) and task.split and task.edge == spec.name:
         details["split"] = cells.splits(table, task.split)
     return details
@@ -126,8 +156,11 @@ def read_edges(reader: Reader, name: str) -> Edges:
     if len(parts) > 1:
         columns = {
             key: np.concatenate(
-                [p[key] if key in p else np.full(len(p["source"]), _UNSTATED[key]) for p in parts]
+                [
+                    p[key] if key in p else np.full(len(p["source"]), _UNSTATED.get(key, np.nan))
+                    for p in parts
+                ]
             )
-            for key in set().union(*parts)
+            for key in sorted(set().union(*parts))
         }
     return Edges(entries, columns, frozenset(dated))

@@ -76,7 +76,12 @@ def _relation(reader: Reader, name: str, edges: Edges) -> Relation:
         gap = reader.learned[key] = reader.usual.get(key) or edges.median_weight()
     source, target = edges.types
     shape = len(reader.ids[source]), len(reader.ids[target])
-    return Relation(source, target, edges.adjacency(shape, gap))
+    adjacency = edges.adjacency(shape, gap)
+    if not isinstance(reader.spec.task, LinkSpec):
+        return Relation(source, target, adjacency, edges.rows(adjacency.nnz))
+    if any(entry.features for entry in edges.entries):
+        log.warning("A link task does not read the numeric and categorical columns of %r.", name)
+    return Relation(source, target, adjacency)
 
 
 def build(spec: GraphSpec, usual: Mapping[str, Any] | None = None) -> Dataset:

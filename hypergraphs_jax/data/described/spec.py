@@ -14,6 +14,7 @@ from hypergraphs_jax.data.tables.times import DATE_ORDERS
 from hypergraphs_jax.errors import InputError
 
 FEATURE_KINDS = ("numeric", "categorical", "text")
+EDGE_KINDS = ("numeric", "categorical")
 _LABEL_KEYS = ["kind", "node", "label", "id", "split", *SOURCE_KEYS]
 _TASK_KEYS = {
     "classify": [*_LABEL_KEYS, "separator"],
@@ -62,12 +63,14 @@ class EdgeSpec:
     weight: str
     time: str
     date_order: str
+    features: list[tuple[str, str]]  # (kind, column)
 
     @property
     def columns(self) -> list[str]:
         """The columns that it reads."""
         ends = [column for end in self.ends for column in end.columns]
-        return [*ends, *filter(None, [self.weight, self.time])]
+        measured = [column for _, column in self.features]
+        return [*ends, *filter(None, [self.weight, self.time]), *measured]
 
     @property
     def listable(self) -> list[str]:
@@ -171,13 +174,14 @@ def _end(edge: Section, key: str, source: Source, nodes: dict[str, NodeSpec]) ->
 
 def _edge(section: Section, nodes: dict[str, NodeSpec]) -> EdgeSpec:
     keys = ["name", "source", "target", "separator", "weight", "time", *SOURCE_KEYS, "date_order"]
-    source = section.allow(keys).source()
+    source = section.allow([*keys, *EDGE_KINDS]).source()
+    features = [(kind, column) for kind in EDGE_KINDS for column in section.texts(kind)]
     ends = _end(section, "source", source, nodes), _end(section, "target", source, nodes)
     name = section.text("name", f"{ends[0].type}_{ends[1].type}")
     separator = section.text("separator", "")
     weight, time = section.text("weight", ""), section.text("time", "")
     order = section.text("date_order", "", among=DATE_ORDERS)
-    return EdgeSpec(source, name, ends, separator, weight, time, order)
+    return EdgeSpec(source, name, ends, separator, weight, time, order, features)
 
 
 def _by_file(section: Section, sources: list[Source]) -> str:
@@ -244,6 +248,7 @@ def _refuse_leaks(section: Section, spec: GraphSpec) -> None:
     ]
     for edge in spec.edges:
         columns = [*edge.ends[0].columns, *edge.ends[1].columns, edge.weight]
+        columns += [column for _, column in edge.features]
         uses += [(edge.source, column, f"part of the relation {edge.name!r}") for column in columns]
     task = spec.task
     if isinstance(task, LabelSpec):

@@ -113,6 +113,15 @@ class Entries:
                 entry.left_out(column.name, reason, aloud=bool(leak) or kind == "numeric")
         return entry
 
+    def _edge_kind(self, column: Column) -> str:
+        """The list of features that an edge's column goes into, if any. Links do not read those."""
+        kind = _FEATURES.get("few" if column.graded else column.kind, "")
+        if not self.label or column.timed or column.words & names.ID or self._hidden(column):
+            return ""
+        return kind * (
+            kind == "categorical" or (kind == "numeric" and not column.problem(cells.numbers))
+        )
+
     def edge(self, edges: Edges) -> Entry:
         """An ``[[edges]]`` entry."""
         entry = Entry("[[edges]]", {"name": edges.name, **self._file(edges.sheet)})
@@ -136,9 +145,16 @@ class Entries:
             weighs = column in amounts and (column.words & names.WEIGHT or len(amounts) == 1)
             role = "time" if column.timed else "weight" if weighs else ""
             if self._hidden(column) or not role or role in entry.values:
-                reason = "an edge has two ends, a weight and a time"
+                reason = (
+                    "an edge has no place for it"
+                    if self.label
+                    else "links have two ends, a weight and a time"
+                )
             else:
                 reason = column.problem(cells.numbers_or_dates if role == "time" else _weights)
+            if reason and (kind := self._edge_kind(column)):
+                entry.values.setdefault(kind, []).append(column.name)
+                continue
             naming = reason and (column.words & names.ID or column.kind == "many")
             if naming and column.distinct < 0.9 * len(column.items):
                 entry.warn(

@@ -39,7 +39,8 @@ class InstanceEvidence:
         batch = self._inputs.packed([(k.sum(axis=1), each[k.nonzero()[1]]) for k, each in samples])
         lanes, nodes, entries = self._inputs.largest(len(removals))
         nothing = SparseRows(np.zeros(0, "f"), np.zeros(0, "i"), np.zeros(0, "i"))
-        in_lanes = {name: getattr(batch, name) for name in ("nodes", "metapath", "segment", "row")}
+        names = "nodes", "metapath", "segment", "row", "log_weights"
+        in_lanes = {name: getattr(batch, name) for name in names}
         return replace(
             batch,
             dense=pad(batch.dense, np.array(nodes)) if batch.dense else (),

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self, TypeAlias
 
 import flax.struct
@@ -10,7 +11,8 @@ import scipy.sparse as sp
 
 from hypergraphs_jax.graph.instances import InstanceSampler
 from hypergraphs_jax.graph.metapaths import Metapath
-from hypergraphs_jax.models.contract import State, Visible, metapaths_for
+from hypergraphs_jax.graph.table import TableBatch
+from hypergraphs_jax.models.contract import State, Visible, metapaths_for, table_for
 from hypergraphs_jax.models.msgat.features import DenseRows, NodeTable, fit_columns
 from hypergraphs_jax.models.msgat.settings import MSGATSettings
 from hypergraphs_jax.sparse import SparseRows
@@ -44,12 +46,18 @@ class InstanceBatch:
     lengths: tuple[int, ...] = flax.struct.field(pytree_node=False)  # nodes in each metapath
     columns: int = flax.struct.field(pytree_node=False)  # all input columns
     spaces: tuple[int, ...] = flax.struct.field(pytree_node=False)  # width of each feature space
+    # [L, R, W] where edges have weights: the logarithm of the product of the instance's
+    log_weights: np.ndarray | None = None
+    table: TableBatch | None = None
 
 
 def _fit(visible: Visible, node_type: str, settings: MSGATSettings, seed: int) -> State:
     paths = metapaths_for(visible.graph, node_type, settings)
     types = sorted({t for path in paths for t in path.types})
-    return {"metapaths": paths, "columns": fit_columns(visible, types, settings), "seed": seed}
+    relations = visible.graph.relations.items() if settings.edge_weights else ()
+    weighted = [name for name, r in relations if r.adjacency.nnz and np.ptp(r.adjacency.data)]
+    columns = fit_columns(visible, types, settings)
+    return {"metapaths": paths, "columns": columns, "weighted": weighted, "seed": seed}
 
 
 def _lay_out(taken: np.ndarray, lane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -91,6 +99,7 @@ class MSGATInputs:
         self.state = state or _fit(visible, node_type, settings, seed)
         self.metapaths = [Metapath.restore(path) for path in self.state["metapaths"]]
         self._graph, self._node_type, self._settings = visible.graph, node_type, settings
+        self.table = table_for(visible, settings, self.metapaths)
         self._samplers = [InstanceSampler(visible.graph, path) for path in self.metapaths]
         self._table = NodeTable(visible, node_type, self.state["columns"], settings)
 
@@ -104,6 +113,13 @@ class MSGATInputs:
         """Instances in the node table's numbering."""
         numbers = instances + [self._table.starts[t] for t in path.types]
         return np.where(numbers == numbers[:, :1], instances + self._table.own_start, numbers)
+
+    def _log_weights(self, path: Metapath, instances: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(instances), np.float32)
+        for at, step in enumerate(path.steps if len(instances) else ()):
+            if step.relation in self.state["weighted"]:
+                total += np.log(self._graph.adjacency(step)[instances[:, at], instances[:, at + 1]])
+        return total
 
     def _cap(self, draw: int) -> int:
         return self._settings.cap if draw else self._settings.predict_cap
@@ -127,7 +143,8 @@ class MSGATInputs:
     def batch(self, rows: np.ndarray, draw: int = 0) -> InstanceBatch:
         """The batch for these rows."""
         rng = np.random.default_rng([self.state["seed"], draw, *rows[:1]]) if draw else None
-        return self.packed(self.sample(rows, draw), rng)
+        batch = self.packed(self.sample(rows, draw), rng)
+        return replace(batch, table=self.table and self.table.batch(rows))
 
     def packed(
         self, samples: Sequence[Sample], rng: np.random.Generator | None = None
@@ -140,8 +157,13 @@ class MSGATInputs:
             slots, segment, row = _lay_out(taken, lane)
             numbers = np.zeros((segment.size * BLOCK, positions), np.int64)
             numbers[slots, : lengths[index]] = self._numbered(self.metapaths[index], instances)
-            parts.append((numbers, np.full(len(row), index, np.int32), segment, row, [taken > 0]))
-        numbers, metapath, segment, row, present = map(np.concatenate, zip(*parts, strict=True))
+            weights = np.zeros(len(numbers), np.float32)
+            weights[slots] = self._log_weights(self.metapaths[index], instances)
+            own = np.full(len(row), index, np.int32)
+            parts.append((numbers, weights, own, segment, row, [taken > 0]))
+        numbers, weights, metapath, segment, row, present = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
 
         visited, nodes = _renumbered(numbers, self._table.size)
         dense, sparse = self._table.take(visited)
@@ -166,4 +188,5 @@ class MSGATInputs:
             lengths=lengths,
             columns=sparse.shape[1],
             spaces=tuple(space["width"] for space in self.state["columns"]["spaces"]),
+            log_weights=weights.reshape(-1, lane, BLOCK) if self.state["weighted"] else None,
         )

@@ -21,6 +21,7 @@ from hypergraphs_jax.models.contract import Encoding
 from hypergraphs_jax.models.msgat import kernels
 from hypergraphs_jax.models.msgat.inputs import InstanceBatch
 from hypergraphs_jax.models.msgat.settings import MSGATSettings
+from hypergraphs_jax.models.table_branch import TableBranch
 from hypergraphs_jax.noise import dropout, glorot, uniform
 from hypergraphs_jax.poincare import tangent_add_weights
 from hypergraphs_jax.sparse import sparse_product
@@ -45,6 +46,13 @@ def _swap(x: Array) -> Array:
     return kernels.settled(x.swapaxes(-1, -2))
 
 
+def _prior(batch: InstanceBatch) -> Array:
+    """An instance's share starts in proportion to its edges' weights: the logits, ``[L, W, R]``."""
+    if batch.log_weights is None:
+        return jnp.zeros((len(batch.metapath), 1, 1))
+    return _swap(jnp.asarray(batch.log_weights))
+
+
 def _by_group(batch: InstanceBatch, blocks: Array) -> Array:
     """Sums over each group's blocks: ``[L·R, ...]`` to ``[B·M, ...]``."""
     rows, metapaths = batch.present.shape
@@ -53,18 +61,25 @@ def _by_group(batch: InstanceBatch, blocks: Array) -> Array:
 
 
 def attend(
-    squares: Array, products: Array, bias_products: Array, segment: Array, mask: Array, c: Array
+    squares: Array,
+    products: Array,
+    bias_products: Array,
+    segment: Array,
+    mask: Array,
+    c: Array,
+    prior: Array | float = 0.0,
 ) -> tuple[Array, Array, Array]:
     """Attention over the instances of one metapath, in its space of curvature -c (Eq. 3 to 5).
 
     ``squares`` is |u|², ``[W, R]``. ``products`` ``[1 + K, W, R]`` and ``bias_products``
     ``[1 + K]`` are the inner products of u and of b with b and each head's attention vector.
+    ``prior``, ``[W, R]``, is added to every head's logits.
     Returns the weights α, ``[K, W, R]``, zero on padding, and the factors A and B, ``[W, R]``.
     """
     a, b = map(kernels.settled, tangent_add_weights(squares, products[0], bias_products[0], c))
 
     def head(of_u: Array, of_b: Array) -> Array:
-        return _softmax(a * of_u + b * of_b, segment, mask)
+        return _softmax(a * of_u + b * of_b + prior, segment, mask)
 
     return jax.vmap(head)(products[1:], bias_products[1:]), a, b
 
@@ -139,13 +154,14 @@ class MSGAT(nn.Module):
         bias = self.param("instance_bias", nn.initializers.zeros, (1, width))
         probes = jnp.concatenate([bias, self.param("instance_attention", glorot, (heads, width))])
         squares, products = self._kernel(kernels.inner_products)(u, probes)
-        alpha, a, b = jax.vmap(attend, (0, 1, None, 0, 0, 0), (1, 0, 0))(
+        alpha, a, b = jax.vmap(attend, (0, 1, None, 0, 0, 0, 0), (1, 0, 0))(
             _swap(squares.reshape(slots)),
             _swap(products.reshape(-1, *slots)),
             jnp.sum(probes * bias, axis=-1),
             jnp.asarray(batch.segment),
             mask,
             self._curvatures(len(batch.lengths)).astype(u.dtype)[batch.metapath],
+            _prior(batch),
         )
         pooled, of_bias = self._pool(batch, alpha, u, a, b)
         return pooled + of_bias[:, :, None] * bias[None], alpha
@@ -176,7 +192,7 @@ class MSGAT(nn.Module):
             distance2 = hyperboloid.squared_distance(
                 points, hyperboloid.lift(qq, of_lane), uq, of_lane
             )
-            logits = kernels.settled(distance2) * (-sharpness / math.sqrt(width))
+            logits = kernels.settled(distance2) * (-sharpness / math.sqrt(width)) + _prior(batch)
             return jax.vmap(_softmax)(logits, jnp.asarray(batch.segment), mask)
 
         squares = jnp.sum(query * query, axis=-1).T.reshape(heads, lanes, 1, blocks)
@@ -221,4 +237,7 @@ class MSGAT(nn.Module):
         beta = nn.softmax(logits.reshape(present.shape), where=present)  # Eq. 10
         z = jnp.sum(beta[..., None] * g.reshape(*present.shape, width), axis=1)  # Eq. 11
         attention = {"metapath": beta, "instance": alpha}
-        return Encoding(dropout(z, rate, key, 2), jnp.zeros(len(z), z.dtype), attention)
+        z = dropout(z, rate, key, 2)
+        if batch.table:
+            z = TableBranch(name="table")(z, batch.table, rate, key)
+        return Encoding(z, jnp.zeros(len(z), z.dtype), attention)

@@ -34,6 +34,7 @@ class MSGATSettings(Settings):
     feature_transform: bool = False
     scale_features: bool = True
     hub_ids: bool = True
+    edge_weights: bool = True
     label_inputs: bool = True
 
     @property
@@ -50,7 +51,7 @@ PRESETS = {
         draws=1,
         averaging=0.0,
         mix_baselines=False,
-        linear_start=False,
+        table_inputs=False,
         link_loss="balanced",
         pair_features=False,
         hops=3,
@@ -63,6 +64,7 @@ PRESETS = {
         feature_transform=True,
         scale_features=False,
         hub_ids=False,
+        edge_weights=False,
         label_inputs=False,
     ),
 }

@@ -13,8 +13,9 @@ from hypergraphs_jax.graph.label_spreading import LabelSpreader
 from hypergraphs_jax.graph.matrices import unit_rows
 from hypergraphs_jax.graph.metapaths import Metapath
 from hypergraphs_jax.graph.propagation import propagate
+from hypergraphs_jax.graph.table import TableBatch
 from hypergraphs_jax.graph.typed import Graph
-from hypergraphs_jax.models.contract import State, Visible, metapaths_for
+from hypergraphs_jax.models.contract import State, Visible, metapaths_for, table_for
 from hypergraphs_jax.models.mvhgnn.features import encode, fit_encoding
 from hypergraphs_jax.models.mvhgnn.settings import MVHGNNSettings
 
@@ -37,6 +38,7 @@ class ChannelBatch:
     groups: tuple[np.ndarray, ...]  # [B, channels, F] each
     channels: tuple[Channel, ...] = flax.struct.field(pytree_node=False)  # group after group
     label_width: int = flax.struct.field(pytree_node=False, default=0)  # of one label's code
+    table: TableBatch | None = None
 
 
 def _auxiliary_views(
@@ -79,6 +81,7 @@ class MVHGNNInputs:
         self.state = state or self._fit(visible, node_type, settings)
         self.metapaths = [Metapath.restore(path) for path in self.state["metapaths"]]
         self.graph, self.node_type, self._settings = graph, node_type, settings
+        self.table = table_for(visible, settings, self.metapaths)
         self._encoded: dict[str, np.ndarray] = {}
         features = {t: encode(graph, t, how) for t, how in self.state["encodings"].items()}
         links = self.links = self._views(features, keep=state is None)
@@ -171,7 +174,10 @@ class MVHGNNInputs:
     def batch(self, rows: np.ndarray, draw: int = 0) -> ChannelBatch:
         """The batch for these rows. Nothing is sampled, so ``draw`` changes nothing."""
         groups = tuple(group[rows] for group in self._groups)
+        table = self.table and self.table.batch(rows)
         if self._labels is None or not self._labels.size:
-            return ChannelBatch(groups, self._channels)
+            return ChannelBatch(groups, self._channels, table=table)
         labels = self._labels[rows].reshape(len(rows), 1, -1)
-        return ChannelBatch((*groups, labels), (*self._channels, LABELS), self._labels.shape[-1])
+        return ChannelBatch(
+            (*groups, labels), (*self._channels, LABELS), self._labels.shape[-1], table
+        )

@@ -16,6 +16,7 @@ from hypergraphs_jax.graph.label_spreading import WIDEST_CODE
 from hypergraphs_jax.models.contract import Encoding
 from hypergraphs_jax.models.mvhgnn.inputs import LABELS, ChannelBatch
 from hypergraphs_jax.models.mvhgnn.settings import MVHGNNSettings
+from hypergraphs_jax.models.table_branch import TableBranch
 from hypergraphs_jax.noise import dropout, glorot, is_zero
 
 _NORM_EPSILON = 1e-5
@@ -96,6 +97,10 @@ class MVHGNN(nn.Module):
         )  # Eq. 18 to 20
         embedding = self._fuse("fusion", z, np.zeros(len(z), int))[0]  # Eq. 21
         embedding = dropout(embedding, self.settings.dropout, key, 2)
+        if batch.table:
+            embedding = TableBranch(name="table")(
+                embedding, batch.table, self.settings.dropout, key
+            )
         penalty = jnp.zeros(len(embedding), embedding.dtype)
         if not is_zero(self.settings.consistency) and len(z) > 1:
             # The mean squared distance over all pairs of views (Eq. 23) is twice their variance.

@@ -11,7 +11,7 @@ from hypergraphs_jax.run.preparation import Outcome, with_split
 from hypergraphs_jax.run.sweeping.plan import Plan
 from hypergraphs_jax.run.sweeping.records import Records
 from hypergraphs_jax.run.trained import Run
-from hypergraphs_jax.scores import merit
+from hypergraphs_jax.scores import chosen_metric, merit
 from hypergraphs_jax.training.loop import lowest
 
 # A grid over these repeats a setting. They are averaged over, and never chosen.
@@ -42,7 +42,9 @@ class Sweep:
         if trained is None:
             raise DivergedError
         self._rows = [dict.fromkeys(trained) | row for row in rows]
-        self._scores = [name for name in trained if name.startswith(_PARTS)]
+        self._scores = [name for name in trained if name.startswith((*_PARTS, "network"))]
+        assert plan.data.task is not None
+        self.metric = chosen_metric(plan.trials[0].settings.metric, plan.data.task.kind)
 
     def _row(self, index: int, outcome: Outcome | None) -> dict[str, Any]:
         settings, seed = self._plan.trials[index]
@@ -53,6 +55,8 @@ class Sweep:
             return row
         best = [lowest(curve) for curve in outcome.history]
         scores = {f"{p}_{name}": v for p in _PARTS for name, v in outcome.metrics[p].items()}
+        alone = outcome.metrics.get("network", {})
+        scores |= {f"network_{p}_{name}": v for p, own in alone.items() for name, v in own.items()}
         return row | {
             "best_epoch": statistics.fmean(check.epoch for check in best),
             **scores,
@@ -82,8 +86,7 @@ class Sweep:
 
     def _rank(self, summary: dict[str, Any]) -> tuple[float, ...]:
         """A mean over the seeds that survived would flatter a setting, so failures come first."""
-        name = self._scores[0]
-        score = merit(name.removeprefix("validation_"), summary[name] or 0)
+        score = merit(self.metric, summary[f"validation_{self.metric}"] or 0)
         return summary["diverged"] / summary["trials"], -score, summary["validation_loss"] or 0
 
     @property

@@ -1,1 +1,1 @@
-"""Classification: its baselines, and the way from outputs to chosen classes."""
+"""Classification: the task, and the way from outputs to probabilities and chosen classes."""

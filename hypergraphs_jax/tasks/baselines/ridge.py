@@ -1,5 +1,7 @@
 """Ridge regression on a node's own features and on those of its neighbours."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -56,18 +58,29 @@ def design_bytes(graph: Graph, node_type: str) -> float:
     return 8.0 * entries
 
 
-def ridge(x: sp.csr_array, y: np.ndarray, penalty: float, start: State | None = None) -> State:
+def ridge(
+    x: sp.csr_array,
+    y: np.ndarray,
+    penalty: float,
+    start: State | None = None,
+    used: np.ndarray | None = None,
+) -> State:
     """Weights ``[F, K]`` and an unpenalised intercept for ``y`` ``[rows, K]``.
 
-    Conjugate gradients solve for all K columns at once, from the weights of ``start``.
+    Conjugate gradients solve for all K columns at once, from the weights of ``start``. Each column
+    is fitted to the rows that ``used``, ``[rows, K]``, marks in it, or else to all.
     """
     mean, transposed = x.mean(axis=0), x.T.tocsr()
+    marks = np.ones_like(y) if used is None else used.astype(y.dtype)
+
+    def centre(values: np.ndarray) -> np.ndarray:
+        return np.sum(marks * values, axis=0) / marks.sum(axis=0)
 
     def normal(w: np.ndarray) -> np.ndarray:
         fitted = x @ w
-        return transposed @ (fitted - fitted.mean(axis=0)) + penalty * w
+        return transposed @ (marks * (fitted - centre(fitted))) + penalty * w
 
-    goal = transposed @ (y - y.mean(axis=0))
+    goal = transposed @ (marks * (y - centre(y)))
     weights = np.zeros_like(goal) if start is None else start["weights"].copy()
     scaling = 1 / ((x * x).sum(axis=0) - len(y) * mean**2 + penalty).clip(penalty)[:, None]
     residual, direction, last = goal - normal(weights), np.zeros_like(goal), np.ones(y.shape[1])
@@ -80,7 +93,7 @@ def ridge(x: sp.csr_array, y: np.ndarray, penalty: float, start: State | None = 
         image = normal(direction)
         step = size * reciprocal(np.sum(direction * image, axis=0))
         weights, residual = weights + step * direction, residual - step * image
-    return {"weights": weights, "intercept": y.mean(axis=0) - mean @ weights, "penalty": penalty}
+    return {"weights": weights, "intercept": centre(y - x @ weights), "penalty": penalty}
 
 
 def apply(model: State, x: sp.csr_array) -> np.ndarray:
@@ -101,12 +114,21 @@ def tuned_ridge(x: sp.csr_array, y: np.ndarray, held_x: sp.csr_array, held_y: np
     return best
 
 
+def by_fold(
+    x: sp.csr_array, y: np.ndarray, penalty: float, folds: Sequence[np.ndarray]
+) -> list[State]:
+    """A model for each fold, from the rows that it marks. All are solved side by side."""
+    used = np.repeat(np.transpose(folds), y.shape[1], axis=1)
+    both = ridge(x, np.tile(y, len(folds)), penalty, used=used)
+    parts = np.hsplit(both["weights"], len(folds)), np.split(both["intercept"], len(folds))
+    return [
+        {"weights": w.copy(), "intercept": b, "penalty": penalty}
+        for w, b in zip(*parts, strict=True)
+    ]
+
+
 def out_of_fold(model: State, x: sp.csr_array, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Each row's prediction by the same model fitted without its fold."""
-    predicted = np.zeros_like(y)
-    for fold in np.unique(folds):
-        inside, outside = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        if len(outside):
-            fitted = ridge(x[outside], y[outside], model["penalty"], model)
-            predicted[inside] = apply(fitted, x[inside])
-    return predicted
+    names, places = np.unique(folds, return_inverse=True)
+    models = by_fold(x, y, model["penalty"], [folds != name for name in names])
+    return np.array([apply(each, x) for each in models])[places, np.arange(len(y))]

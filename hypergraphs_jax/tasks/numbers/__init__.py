@@ -1,0 +1,1 @@
+"""Regression: the scale on which numbers are learned, and the task."""
