@@ -38,7 +38,7 @@ RULES = {
 }
 
 
-def described(label, kind="classify"):
+def described(label, kind="classify", orders=ORDERS):
     ends = {"source": ("person", "who"), "target": ("good", "what")}
     people = PEOPLE.assign(label=np.asarray(label))
     return hg.from_tables(
@@ -46,7 +46,7 @@ def described(label, kind="classify"):
             "person": {"table": people, "id": "id", "numeric": ["age", "debt", "income"]},
             "good": {"table": GOODS, "id": "id", "numeric": ["price"]},
         },
-        edges={"orders": {"table": ORDERS, **ends, "numeric": ["amount"], "categorical": ["paid"]}},
+        edges={"orders": {"table": orders, **ends, "numeric": ["amount"], "categorical": ["paid"]}},
         task={"kind": kind, "node": "person", "label": "label"},
     )
 
@@ -79,6 +79,16 @@ def test_explain_names_the_column():
     assert explain(run, node)["columns"][0]["name"] == "amount of orders"
     columns = [each for each in importance(run, sample=16) if each["view"] == "column"]
     assert columns[0]["name"] == "amount of orders"
+
+
+def test_new_data_brings_its_own_edge_columns():
+    label = RULES["a sum over edges"]
+    run = hg.fit(described(label), members=1, hops=2)
+    later = ORDERS.assign(amount=4 * ORDERS["amount"], paid=ORDERS["paid"].replace("cash", "coin"))
+    run = run.on(described(label, orders=later))
+    flagged = run.predict()["p_true"].to_numpy() > 0.5
+    assert np.mean(flagged == (4 * OF_PERSON["amount"].sum() > 300)) > 0.9
+    assert run.unseen["categories"] == {"orders.paid": 1}
 
 
 def test_the_network_reads_no_column_beyond_its_hops():

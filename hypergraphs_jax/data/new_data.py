@@ -133,7 +133,7 @@ def conform(
     ``new`` is a data set, anything that `load` reads, a folder with tables of the old names, or,
     if the old graph came from one table, a file or a data frame. Its labels are kept if they fit
     the old task, with their own class names and no split. The counts are of ``nodes`` by type,
-    ``edges`` by relation and ``categories`` by ``type.column``.
+    ``edges`` by relation and ``categories`` by ``type.column`` or ``relation.column``.
     """
     new = new if isinstance(new, Dataset) else read_new(new, old)
     _check_schema(new.graph, old.graph)
@@ -153,6 +153,10 @@ def conform(
             features = _given_features(new, old, name)
         nodes[name] = replace(new.graph.nodes[name], features=features)
     graph = matched(Graph(nodes, {n: new.graph.relations[n] for n in old.graph.relations}), old)
+    for name, relation in old.graph.relations.items():
+        now: Any = graph.relations[name].rows
+        for heading, (terms, _) in (relation.rows or {}).get("categorical", {}).items():
+            categories[f"{name}.{heading}"] = len({*now["categorical"][heading][0]} - {*terms})
     unseen = note_unseen(graph, old.graph, categories)
     note_lacking(graph, old)
     task, files = _labels(new, old), [*old.files, *new.files]
