@@ -5,9 +5,13 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pyarrow as pa
+import pytest
 
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST, TRAIN, VALIDATION
+
+# Both models, for tests in which MSGAT's compilation would take most of the time.
+MSGAT_SLOW = ["mvhgnn", pytest.param("msgat", marks=pytest.mark.slow)]
 
 
 def relation(nodes, source, target, sources, targets):

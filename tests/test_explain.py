@@ -13,7 +13,7 @@ from hypergraphs_jax.graph.metapaths import metapaths_between
 from hypergraphs_jax.models import MODELS
 from hypergraphs_jax.tasks.links import item_model
 from hypergraphs_jax.tasks.links.pairs import PairFeatures
-from tests.graphs import papers, relation, shop
+from tests.graphs import MSGAT_SLOW, papers, relation, shop
 
 CARRIER = "item-maker-country"
 HOSTILE = "\x1b[2J\n\u202e"
@@ -40,7 +40,7 @@ def planted(size=300):
     return hg.Dataset(hg.Graph(nodes, relations), task)
 
 
-@pytest.fixture(scope="module", params=list(MODELS))
+@pytest.fixture(scope="module", params=MSGAT_SLOW)
 def run(request):
     paths = CARRIER, "item-maker", "item-tag", "item-shop", "item-shop-item"
     own = {"mvhgnn": {"diffusion": "none"}, "msgat": {"draws": 1, "width": 16}}[request.param]
@@ -58,7 +58,7 @@ def mixed():
     return replace(run, decision=run.decision | {"mix": mix})
 
 
-@pytest.fixture(scope="module", params=list(MODELS))
+@pytest.fixture(scope="module", params=MSGAT_SLOW)
 def linker(request):
     return hg.fit(shop(), model=request.param, epochs=8, folds=2, width=8)
 

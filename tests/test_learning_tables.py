@@ -14,6 +14,7 @@ from hypergraphs_jax.cli.printing import scores_text
 from hypergraphs_jax.data.aggregates import make_table, plan_table
 from hypergraphs_jax.data.dataset import TEST
 from hypergraphs_jax.tasks.stacking import fit_weights
+from tests.graphs import MSGAT_SLOW
 
 SIZE = 1500
 rng = np.random.default_rng(0)
@@ -51,7 +52,7 @@ def described(label, kind="classify", orders=ORDERS):
     )
 
 
-@pytest.mark.parametrize("model", ["mvhgnn", pytest.param("msgat", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("model", MSGAT_SLOW)
 @pytest.mark.parametrize("rule", RULES)
 def test_the_network_alone_learns(rule, model):
     run = hg.fit(described(RULES[rule]), model=model, members=1, hops=2, mix_baselines=False)
@@ -111,6 +112,7 @@ def test_a_rare_class_is_flagged_and_its_scores_are_scikit_learns():
     assert "not beat the majority" not in scores_text(run.metrics)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zeros", [False, True])
 def test_skewed_amounts_are_learned_and_never_negative(zeros):
     amounts = (PEOPLE["debt"] ** 2 / 1e4 * (PEOPLE["age"] > 70 * zeros)).to_numpy()

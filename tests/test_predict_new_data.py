@@ -7,8 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hypergraphs_jax as hg
-from hypergraphs_jax.models import MODELS
-from tests.graphs import probabilities
+from tests.graphs import MSGAT_SLOW, probabilities
 
 HEADER = "film,mood,star,genre\n"
 
@@ -18,7 +17,7 @@ def films(numbers, label=lambda n: "abc"[n % 3]):
     return HEADER + "".join(rows)
 
 
-@pytest.fixture(scope="module", params=list(MODELS))
+@pytest.fixture(scope="module", params=MSGAT_SLOW)
 def folder(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("films")
     (folder / "films.csv").write_text(films(range(120)))

@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose
 
 import hypergraphs_jax as hg
 from hypergraphs_jax.data.dataset import TEST
-from hypergraphs_jax.models import MODELS
 from hypergraphs_jax.tasks.baselines import ridge
-from tests.graphs import same
+from tests.graphs import MSGAT_SLOW, same
 
 QUICK = {"members": 1, "hops": 2, "epochs": 100}
 
@@ -30,7 +29,7 @@ def described(table):
     )
 
 
-@pytest.fixture(scope="module", params=list(MODELS))
+@pytest.fixture(scope="module", params=MSGAT_SLOW)
 def run(request):
     return hg.fit(described(houses()), model=request.param, **QUICK)
 
