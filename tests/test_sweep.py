@@ -29,7 +29,7 @@ def assert_same_run(run, solo):
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.slow
 def test_a_vmapped_trial_matches_its_solo_run_and_a_diverged_one_fails_alone(model):
-    grid = {"learning_rate": [0.03, 0.002, 1e30], **RATES[model]}
+    grid = {"learning_rate": [0.01, 0.0002, 1e30], **RATES[model]}
     data = papers()  # with labels that mean nothing, trials soon stop, and at different times
     shuffled = data.task.labels[np.random.default_rng(0).permutation(120)]
     data = replace(data, task=replace(data.task, labels=shuffled))
