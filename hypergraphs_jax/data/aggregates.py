@@ -207,6 +207,13 @@ def _scales(values: np.ndarray) -> dict[str, Any]:
     return encoder | {"knots": knots, "ranks": ranks}
 
 
+def short_metapaths(graph: Graph, node_type: str) -> list[Metapath]:
+    """The node itself, then the metapaths along which its table aggregates."""
+    return choose_metapaths(
+        graph, node_type, hops=_HOPS, budget=_METAPATHS, prune=True, quietly=True
+    )
+
+
 def _most_columns(size: int) -> int:
     return int(np.clip(_MOST_CELLS / max(size, 1), _FEWEST_COLUMNS, _MOST_COLUMNS))
 
@@ -224,9 +231,7 @@ def plan_table(graph: Graph, encoders: Mapping[str, list[dict[str, Any]]], node_
     """
     maker, size = _Maker(graph, encoders), len(graph.nodes[node_type])
     most = _most_columns(size)
-    paths = choose_metapaths(
-        graph, node_type, hops=_HOPS, budget=_METAPATHS, prune=True, quietly=True
-    )
+    paths = short_metapaths(graph, node_type)
     turns = (
         zip_longest(
             *(maker.options(path, most * 3 // 4) for path in paths if len(path.steps) == hops)

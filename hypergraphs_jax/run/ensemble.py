@@ -16,6 +16,7 @@ from hypergraphs_jax.tasks import ON_NODES
 from hypergraphs_jax.tasks.contract import Stage, Task, View
 from hypergraphs_jax.tasks.links.task import LinkPrediction
 from hypergraphs_jax.tasks.nodes import OnNodes, Shared
+from hypergraphs_jax.tasks.stacking import voters
 from hypergraphs_jax.training.inference import Batches, Inference
 from hypergraphs_jax.training.network import Network
 
@@ -143,8 +144,7 @@ class Ensemble:
 
     def voters(self, rows: np.ndarray) -> np.ndarray:
         """``[members, rows]``: those that never trained on a row, or all where none is such."""
-        unseen = np.array([cast(OnNodes, task).split[rows] != TRAIN for task in self.tasks])
-        return unseen | ~unseen.any(axis=0)
+        return voters(np.array([cast(OnNodes, task).split[rows] == TRAIN for task in self.tasks]))
 
     def outputs(self, rows: np.ndarray) -> np.ndarray:
         """The mean output of each row's `voters`."""

@@ -1,4 +1,4 @@
-"""The weights with which a network and some baselines are mixed."""
+"""Which folds predict a row, and the weights with which a network and baselines are mixed."""
 
 from collections.abc import Callable, Sequence
 from itertools import permutations
@@ -7,6 +7,11 @@ import numpy as np
 
 _STEPS = (0.2, 0.05)
 _ENTRY, _PULL = 1.0, 1.0  # in nats: the price of using a baseline at all, and of its whole weight
+
+
+def voters(trained: np.ndarray) -> np.ndarray:
+    """``[folds, rows]``: the folds that never trained on a row, or all where every fold did."""
+    return ~trained | trained.all(axis=0)
 
 
 def fit_weights(parts: Sequence[np.ndarray], surprise: Callable[[np.ndarray], float]) -> np.ndarray:

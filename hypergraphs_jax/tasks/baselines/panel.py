@@ -9,6 +9,7 @@ from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.tasks.baselines.contract import Baseline, Fold, Inputs
 from hypergraphs_jax.tasks.baselines.simple import Columns
 from hypergraphs_jax.tasks.baselines.trees import Trees
+from hypergraphs_jax.tasks.stacking import voters
 
 
 class Panel:
@@ -25,8 +26,7 @@ class Panel:
         """The mean over the folds that never trained on a row, or over all where none is such."""
         if len(outputs) == 1:
             return outputs[0]
-        unseen = np.array([find(rows, fold.train) < 0 for fold in self.folds[: len(outputs)]])
-        votes = unseen | ~unseen.any(axis=0)
+        votes = voters(np.array([find(rows, f.train) >= 0 for f in self.folds[: len(outputs)]]))
         return np.einsum("fr,frk->rk", votes / votes.sum(axis=0), np.array(outputs))
 
     def fit(

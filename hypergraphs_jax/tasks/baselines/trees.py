@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hypergraphs_jax.data.aggregates import short_metapaths
 from hypergraphs_jax.graph.label_spreading import LabelSpreader
-from hypergraphs_jax.graph.metapaths import choose_metapaths
 from hypergraphs_jax.models.contract import State
 from hypergraphs_jax.tasks.baselines.contract import Candidate, Fold, Inputs
 
@@ -26,7 +26,7 @@ _OPTIONS = {
 def _design(inputs: Inputs, fold: Fold) -> Callable[[np.ndarray], np.ndarray]:
     """Some rows' table, and the mean label at the end of each short metapath, less their own."""
     graph, own, classes = inputs.graph, inputs.node_type, fold.shown.shape[1]
-    paths = choose_metapaths(graph, own, hops=2, budget=24, prune=True, quietly=True)
+    paths = short_metapaths(graph, own)
     closed = [path for path in paths[1:] if path.end == own][: _MOST_LABEL_COLUMNS // classes]
     around = LabelSpreader(graph, own, closed, []).spread(fold.shown)
     around[~around.any(axis=2)] = np.nan
